@@ -1,0 +1,12 @@
+// Command slipway takes a team from bare Linux machines to applications that follow Git.
+package main
+
+import (
+	"os"
+
+	"slipway.dev/slipway/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
