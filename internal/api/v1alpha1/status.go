@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // ApplicationStatus is what the controller last found.
 type ApplicationStatus struct {
@@ -140,4 +144,14 @@ type ApplicationSummary struct {
 	ExternalURLs []string `json:"externalURLs,omitempty"`
 	Images       []string `json:"images,omitempty"`
 	IsAppOfApps  bool     `json:"isAppOfApps,omitempty"`
+}
+
+// UnmarshalJSON keeps what it can of a malformed status. The API server does not
+// validate it, and one bad object must not make a whole list unreadable.
+func (s *ApplicationStatus) UnmarshalJSON(data []byte) error {
+	type plain ApplicationStatus
+	if json.Unmarshal(data, (*plain)(s)) != nil {
+		*s = ApplicationStatus{History: s.History, Resources: s.Resources}
+	}
+	return nil
 }

@@ -1,0 +1,98 @@
+// Package store is the server's view of its own namespace: Applications,
+// AppProjects and the ConfigMaps and Secrets that configure it.
+//
+// Reads come from watches and cost no request. What they return is shared, so a
+// caller copies an object before changing it.
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+)
+
+// openTimeout bounds installing the CRDs and the first fill of the caches.
+const openTimeout = 2 * time.Minute
+
+// Typed clients of the collections.
+type (
+	AppClient     = *gentype.ClientWithList[*v1alpha1.Application, *v1alpha1.ApplicationList]
+	ProjectClient = *gentype.ClientWithList[*v1alpha1.AppProject, *v1alpha1.AppProjectList]
+)
+
+// Store holds the caches and clients of one namespace.
+type Store struct {
+	Namespace string
+	Config    *rest.Config
+	Kube      kubernetes.Interface
+	// REST reaches the argoproj.io group, for requests that the typed clients cannot make.
+	REST rest.Interface
+
+	Apps       *Collection[*v1alpha1.Application, *v1alpha1.ApplicationList]
+	Projects   *Collection[*v1alpha1.AppProject, *v1alpha1.AppProjectList]
+	ConfigMaps *Collection[*corev1.ConfigMap, *corev1.ConfigMapList]
+	// Secrets leaves out uploaded folders and Helm's release records, which are large.
+	Secrets *Collection[*corev1.Secret, *corev1.SecretList]
+}
+
+// Open installs what is missing of the namespace, the CRDs and the default
+// project, and returns once the caches are filled. They stay current until ctx ends.
+func Open(ctx context.Context, config *rest.Config, namespace string) (*Store, error) {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+	scheme := runtime.NewScheme()
+	v1alpha1.AddToScheme(scheme)
+	argoConfig := rest.CopyConfig(config)
+	argoConfig.APIPath = "/apis"
+	argoConfig.GroupVersion = &v1alpha1.GroupVersion
+	argoConfig.ContentType, argoConfig.AcceptContentTypes = runtime.ContentTypeJSON, ""
+	argoConfig.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	// The API server warns of Argo's finalizer names on every write.
+	argoConfig.WarningHandler = rest.NoWarnings{}
+	argo, err := rest.RESTClientFor(argoConfig)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
+	}
+
+	core := kube.CoreV1().RESTClient()
+	s := &Store{
+		Namespace: namespace, Config: config, Kube: kube, REST: argo,
+		Apps:       newCollection[v1alpha1.Application, v1alpha1.ApplicationList](argo, "applications", namespace, ""),
+		Projects:   newCollection[v1alpha1.AppProject, v1alpha1.AppProjectList](argo, "appprojects", namespace, ""),
+		ConfigMaps: newCollection[corev1.ConfigMap, corev1.ConfigMapList](core, "configmaps", namespace, ""),
+		Secrets:    newCollection[corev1.Secret, corev1.SecretList](core, "secrets", namespace, "!slipway.dev/upload,owner!=helm"),
+	}
+
+	deadline, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	if err := s.install(deadline); err != nil {
+		return nil, err
+	}
+	for _, filled := range []func(context.Context) error{
+		s.Apps.start(ctx), s.Projects.start(ctx), s.ConfigMaps.start(ctx), s.Secrets.start(ctx),
+	} {
+		if err := filled(deadline); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Setting returns one key of a ConfigMap, or "" if either is absent.
+func (s *Store) Setting(configMap, key string) string {
+	if cm, ok := s.ConfigMaps.Get(configMap); ok {
+		return cm.Data[key]
+	}
+	return ""
+}
