@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"slipway.dev/slipway/internal/cli"
+	"slipway.dev/slipway/internal/worker"
 )
 
 func main() {
+	worker.MaybeServe()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
