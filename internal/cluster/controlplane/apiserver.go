@@ -1,0 +1,107 @@
+//go:build linux
+
+package controlplane
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"slipway.dev/slipway/internal/cluster/pki"
+	"slipway.dev/slipway/internal/cluster/supervisor"
+)
+
+const frontProxyUser = "front-proxy-client"
+
+// supervisorPolicy lets the supervisor make the first role bindings, and make them again if they are deleted.
+const supervisorPolicy = `{"apiVersion": "abac.authorization.kubernetes.io/v1beta1", "kind": "Policy", "spec": ` +
+	`{"user": "` + SupervisorUser + `", "apiGroup": "*", "namespace": "*", "resource": "*", "nonResourcePath": "*"}}` + "\n"
+
+func (c Config) apiServer(folder *pki.Folder) (supervisor.Component, error) {
+	hosts := append([]string{
+		"localhost", loopback.String(), c.ServiceRange.Addr().Next().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + Domain,
+	}, c.Hosts...)
+	// Endpoints may not be loopback addresses, and with no node nothing would call them.
+	bind, advertise, reconciler := loopback, loopback, "none"
+	if c.Bind.IsValid() {
+		bind = c.Bind
+	}
+	if c.Advertise.IsValid() {
+		advertise, reconciler = c.Advertise, "lease"
+		hosts = append(hosts, advertise.String())
+	}
+	cert, key := folder.Issue("kube-apiserver/serving", c.Keys.Serving, pki.Subject{Name: APIServer, Hosts: hosts})
+	etcdCert, etcdKey := folder.Issue("kube-apiserver/etcd", c.Keys.Etcd, pki.Subject{Name: APIServer, Client: true})
+	kubeletCert, kubeletKey := folder.Issue("kube-apiserver/kubelet", c.Keys.Client, pki.Subject{Name: kubeletClientUser, Client: true})
+	proxyCert, proxyKey := folder.Issue("kube-apiserver/front-proxy", c.Keys.FrontProxy, pki.Subject{Name: frontProxyUser, Client: true})
+
+	process := c.process(APIServer,
+		"--bind-address="+bind.String(),
+		fmt.Sprint("--secure-port=", c.Ports.API),
+		"--advertise-address="+advertise.String(),
+		"--endpoint-reconciler-type="+reconciler,
+		"--service-cluster-ip-range="+c.ServiceRange.String(),
+		"--tls-cert-file="+cert,
+		"--tls-private-key-file="+key,
+
+		"--anonymous-auth=false",
+		"--client-ca-file="+folder.File("kube-apiserver/client-ca.crt", c.Keys.Client.Bundle),
+		"--authorization-mode=Node,RBAC,ABAC",
+		"--authorization-policy-file="+folder.File("kube-apiserver/policy.jsonl", supervisorPolicy),
+		"--enable-admission-plugins=NodeRestriction",
+		"--allow-privileged=true",
+		"--profiling=false",
+
+		"--etcd-servers="+localURL(c.Ports.Etcd),
+		"--etcd-cafile="+folder.File("kube-apiserver/etcd-ca.crt", c.Keys.Etcd.Bundle),
+		"--etcd-certfile="+etcdCert,
+		"--etcd-keyfile="+etcdKey,
+		"--encryption-provider-config="+folder.File("kube-apiserver/encryption.yaml", encryptionConfig(c.Keys.SecretKeys)),
+
+		"--service-account-issuer=https://kubernetes.default.svc."+Domain,
+		"--service-account-signing-key-file="+folder.File("kube-apiserver/service-account.key", c.Keys.ServiceAccountKey),
+		"--service-account-key-file="+folder.File("kube-apiserver/service-account.pub", c.Keys.ServiceAccountBundle),
+
+		"--kubelet-certificate-authority="+folder.File("kube-apiserver/serving-ca.crt", c.Keys.Serving.Bundle),
+		"--kubelet-client-certificate="+kubeletCert,
+		"--kubelet-client-key="+kubeletKey,
+		"--kubelet-preferred-address-types=InternalIP",
+
+		"--requestheader-client-ca-file="+folder.File("kube-apiserver/front-proxy-ca.crt", c.Keys.FrontProxy.Bundle),
+		"--requestheader-allowed-names="+frontProxyUser,
+		"--requestheader-username-headers=X-Remote-User",
+		"--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
+		"--proxy-client-cert-file="+proxyCert,
+		"--proxy-client-key-file="+proxyKey,
+
+		// Without these, one open watch holds up a stop for a minute.
+		"--shutdown-watch-termination-grace-period=1s",
+		"--shutdown-send-retry-after=true",
+	)
+	probe, err := probeTLS(c.Keys.Serving, c.Keys.Client)
+	return supervisor.Component{
+		Name:  APIServer,
+		Needs: []string{Etcd},
+		Run:   process.Run,
+		Ready: supervisor.HTTPProbe(localURL(c.Ports.API)+"/readyz", probe),
+	}, err
+}
+
+// encryptionConfig has no identity provider: no Secret was ever stored in the clear.
+func encryptionConfig(keys []pki.SecretKey) string {
+	var config strings.Builder
+	config.WriteString(`apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources:
+- resources: [secrets]
+  providers:
+  - secretbox:
+      keys:
+`)
+	for _, key := range keys {
+		fmt.Fprintf(&config, "      - {name: %q, secret: %q}\n", key.Name, base64.StdEncoding.EncodeToString(key.Secret))
+	}
+	return config.String()
+}

@@ -1,0 +1,77 @@
+//go:build linux
+
+package controlplane
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway.dev/slipway/internal/cluster/pki"
+	"slipway.dev/slipway/internal/cluster/supervisor"
+)
+
+func (c Config) controllerManager(folder *pki.Folder) (supervisor.Component, error) {
+	args, healthy, err := c.controller(folder, ControllerManager, c.Ports.ControllerManager)
+	client, clientErr := c.SupervisorClient()
+	clientCert, clientKey := folder.Pair("kube-controller-manager/client-signer", c.Keys.Client.Signer)
+	servingCert, servingKey := folder.Pair("kube-controller-manager/serving-signer", c.Keys.Serving.Signer)
+	process := c.process(ControllerManager, append(args,
+		"--use-service-account-credentials",
+		"--root-ca-file="+folder.File("kube-controller-manager/serving-ca.crt", c.Keys.Serving.Bundle),
+		"--service-account-private-key-file="+folder.File("kube-controller-manager/service-account.key", c.Keys.ServiceAccountKey),
+		"--cluster-signing-kube-apiserver-client-cert-file="+clientCert,
+		"--cluster-signing-kube-apiserver-client-key-file="+clientKey,
+		"--cluster-signing-kubelet-client-cert-file="+clientCert,
+		"--cluster-signing-kubelet-client-key-file="+clientKey,
+		"--cluster-signing-kubelet-serving-cert-file="+servingCert,
+		"--cluster-signing-kubelet-serving-key-file="+servingKey,
+		// The default is a folder under /usr, which it would create.
+		"--flex-volume-plugin-dir="+c.Dir.Path("run", "volume-plugins"),
+	)...)
+	return supervisor.Component{
+		Name:  ControllerManager,
+		Needs: []string{APIServer},
+		Run:   process.Run,
+		Ready: func(ctx context.Context) error {
+			if err := healthy(ctx); err != nil {
+				return err
+			}
+			// No pod is admitted before its namespace has this account.
+			_, err := client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+			return err
+		},
+	}, errors.Join(err, clientErr)
+}
+
+func (c Config) scheduler(folder *pki.Folder) (supervisor.Component, error) {
+	args, healthy, err := c.controller(folder, Scheduler, c.Ports.Scheduler)
+	return supervisor.Component{Name: Scheduler, Needs: []string{APIServer}, Run: c.process(Scheduler, args...).Run, Ready: healthy}, err
+}
+
+// controller returns the flags and the probe that the controller manager and the scheduler share.
+func (c Config) controller(folder *pki.Folder, name string, port uint16) ([]string, func(context.Context) error, error) {
+	access, err := c.Access("system:" + name)
+	kubeconfig := folder.Kubeconfig(name+"/client", access)
+	cert, key := folder.Issue(name+"/serving", c.Keys.Serving, pki.Subject{Name: name, Hosts: []string{loopback.String()}})
+	return []string{
+		"--kubeconfig=" + kubeconfig,
+		"--authentication-kubeconfig=" + kubeconfig,
+		"--authorization-kubeconfig=" + kubeconfig,
+		"--authentication-skip-lookup",
+		"--client-ca-file=" + folder.File(name+"/client-ca.crt", c.Keys.Client.Bundle),
+		"--bind-address=" + loopback.String(),
+		fmt.Sprint("--secure-port=", port),
+		"--tls-cert-file=" + cert,
+		"--tls-private-key-file=" + key,
+		"--profiling=false",
+		// With one manager, an election would only make each restart wait for the old lease.
+		"--leader-elect=false",
+		// The API server's priority and fairness does the limiting.
+		"--kube-api-qps=5000",
+		"--kube-api-burst=10000",
+	}, supervisor.HTTPProbe(localURL(port)+"/healthz", &tls.Config{RootCAs: c.Keys.Serving.Pool(), MinVersion: tls.VersionTLS12}), err
+}

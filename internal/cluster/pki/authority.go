@@ -1,0 +1,136 @@
+// Package pki makes and keeps a cluster's keys.
+//
+// Each purpose has its own authority, so that a certificate for one opens
+// nothing else. Trust is always a bundle, which during a rotation holds more
+// than the signing certificate. Only the Keyring is kept at rest: every other
+// certificate is issued afresh at each start.
+package pki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+)
+
+const (
+	authorityLifetime = 10 * 365 * 24 * time.Hour
+	leafLifetime      = 365 * 24 * time.Hour
+	clockSkew         = time.Hour
+)
+
+// Pair is a certificate and its private key, both PEM.
+type Pair struct {
+	Cert string `json:"cert"`
+	Key  string `json:"key"`
+}
+
+// TLS parses the pair.
+func (p Pair) TLS() (tls.Certificate, error) {
+	return tls.X509KeyPair([]byte(p.Cert), []byte(p.Key))
+}
+
+// Authority signs certificates for one purpose.
+type Authority struct {
+	Signer Pair   `json:"signer"`
+	Bundle string `json:"bundle"` // PEM of every root that is trusted for the purpose
+}
+
+// Subject says whom a certificate names and what it may be used for.
+type Subject struct {
+	Name   string
+	Groups []string
+	Hosts  []string // names and addresses at which it serves; none for a client alone
+	Client bool
+}
+
+func newAuthority(name string) (Authority, error) {
+	signer, err := sign(&x509.Certificate{
+		Subject:               pkix.Name{CommonName: name},
+		NotAfter:              time.Now().Add(authorityLifetime),
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign | x509.KeyUsageDigitalSignature,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+	}, nil)
+	return Authority{Signer: signer, Bundle: signer.Cert}, err
+}
+
+// Issue makes a new key and a certificate for it.
+func (a Authority) Issue(subject Subject) (Pair, error) {
+	if slices.Contains(subject.Groups, "system:masters") {
+		return Pair{}, errors.New("no certificate may carry system:masters: that group bypasses authorization and cannot be revoked")
+	}
+	signer, err := a.Signer.TLS()
+	if err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate for %s: %w", subject.Name, err)
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: subject.Name, Organization: subject.Groups},
+		NotAfter:              time.Now().Add(leafLifetime),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		BasicConstraintsValid: true,
+	}
+	if subject.Client {
+		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
+	}
+	if len(subject.Hosts) > 0 {
+		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	}
+	for _, host := range slices.Compact(slices.Sorted(slices.Values(subject.Hosts))) {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	pair, err := sign(template, &signer)
+	if err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate for %s: %w", subject.Name, err)
+	}
+	return pair, nil
+}
+
+// Pool returns the bundle for use in a TLS configuration.
+func (a Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AppendCertsFromPEM([]byte(a.Bundle))
+	return pool
+}
+
+// sign certifies a new key, by itself if there is no signer.
+func sign(template *x509.Certificate, signer *tls.Certificate) (Pair, error) {
+	key, keyPEM, err := newKey()
+	if err != nil {
+		return Pair{}, err
+	}
+	if signer == nil {
+		signer = &tls.Certificate{Leaf: template, PrivateKey: key}
+	}
+	template.NotBefore = time.Now().Add(-clockSkew)
+	der, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
+	if err != nil {
+		return Pair{}, err
+	}
+	return Pair{Cert: encode("CERTIFICATE", der), Key: keyPEM}, nil
+}
+
+func newKey() (*ecdsa.PrivateKey, string, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, "", err
+	}
+	der, err := x509.MarshalECPrivateKey(key)
+	return key, encode("EC PRIVATE KEY", der), err
+}
+
+func encode(kind string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+}

@@ -1,0 +1,54 @@
+package pki
+
+import (
+	"errors"
+	"path/filepath"
+
+	"sigs.k8s.io/yaml"
+
+	"slipway.dev/slipway/internal/cluster/datadir"
+)
+
+// Folder writes the keys and configuration that running components read, with
+// mode 0600. Each method returns the path that it wrote, so that a command
+// line can be built in one expression; Err reports what failed on the way.
+type Folder struct {
+	Path string
+	err  error
+}
+
+// Err returns every error since the folder was made.
+func (f *Folder) Err() error { return f.err }
+
+// File writes content to name.
+func (f *Folder) File(name, content string) string {
+	path := filepath.Join(f.Path, name)
+	f.err = errors.Join(f.err, datadir.File{Data: []byte(content)}.Write(path))
+	return path
+}
+
+// YAML writes value to name.
+func (f *Folder) YAML(name string, value any) string {
+	data, err := yaml.Marshal(value)
+	f.err = errors.Join(f.err, err)
+	return f.File(name, string(data))
+}
+
+// Pair writes name.crt and name.key.
+func (f *Folder) Pair(name string, pair Pair) (cert, key string) {
+	return f.File(name+".crt", pair.Cert), f.File(name+".key", pair.Key)
+}
+
+// Issue writes a new certificate for subject as name.crt and name.key.
+func (f *Folder) Issue(name string, by Authority, subject Subject) (cert, key string) {
+	pair, err := by.Issue(subject)
+	f.err = errors.Join(f.err, err)
+	return f.Pair(name, pair)
+}
+
+// Kubeconfig writes name.kubeconfig.
+func (f *Folder) Kubeconfig(name string, access Access) string {
+	data, err := access.Kubeconfig()
+	f.err = errors.Join(f.err, err)
+	return f.File(name+".kubeconfig", string(data))
+}
