@@ -1,0 +1,142 @@
+package live
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// FieldManager is the name under which Slipway owns fields.
+const FieldManager = "slipway"
+
+// FieldSet is the fieldsV1 tree of one managedFields entry.
+type FieldSet map[string]any
+
+// ManagedFields calls each with every entry of an object's managedFields.
+func ManagedFields(object *unstructured.Unstructured, each func(manager, operation, apiVersion string, set FieldSet)) {
+	meta, _ := object.Object["metadata"].(map[string]any)
+	entries, _ := meta["managedFields"].([]any)
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		manager, _ := entry["manager"].(string)
+		operation, _ := entry["operation"].(string)
+		apiVersion, _ := entry["apiVersion"].(string)
+		set, _ := entry["fieldsV1"].(map[string]any)
+		each(manager, operation, apiVersion, set)
+	}
+}
+
+// Field returns the part of the set beneath a map's field.
+func (s FieldSet) Field(name string) (FieldSet, bool) {
+	sub, ok := s["f:"+name].(map[string]any)
+	return sub, ok
+}
+
+// Items returns, for each item of a list, the part of the set beneath it, or nil.
+func (s FieldSet) Items(list []any) []FieldSet {
+	found := make([]FieldSet, len(list))
+	for element, value := range s {
+		sub, _ := value.(map[string]any)
+		form, text, _ := strings.Cut(element, ":")
+		var wanted any
+		if form == "." || form != "i" && json.Unmarshal([]byte(text), &wanted) != nil {
+			continue
+		}
+		for i, item := range list {
+			if form == "i" && text == strconv.Itoa(i) || form == "v" && sameScalar(wanted, item) || form == "k" && hasKeys(item, wanted) {
+				found[i] = sub
+			}
+		}
+	}
+	return found
+}
+
+// Leaf reports whether the set holds a whole value and not parts of it.
+func (s FieldSet) Leaf() bool { return len(s) == 0 }
+
+// project returns the part of a value that the set holds.
+func (s FieldSet) project(value any) any {
+	if s.Leaf() {
+		return value
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		part := make(map[string]any, len(s))
+		for name, field := range value {
+			if sub, ok := s.Field(name); ok {
+				part[name] = sub.project(field)
+			}
+		}
+		return part
+	case []any:
+		part := make([]any, 0, len(value))
+		for i, sub := range s.Items(value) {
+			if sub != nil {
+				part = append(part, sub.project(value[i]))
+			}
+		}
+		return part
+	default:
+		return value
+	}
+}
+
+func hasKeys(item, keys any) bool {
+	fields, _ := item.(map[string]any)
+	wanted, _ := keys.(map[string]any)
+	for name, value := range wanted {
+		if !sameScalar(value, fields[name]) {
+			return false
+		}
+	}
+	return len(wanted) > 0
+}
+
+func sameScalar(decoded, value any) bool {
+	switch value := value.(type) {
+	case int64:
+		return decoded == float64(value)
+	case string, bool, float64:
+		return decoded == value
+	}
+	return false
+}
+
+// FieldsDigest identifies the fields that applying an object would own, with
+// their values. Where it equals a live object's Fields, an apply is certain to
+// change nothing, so no request is needed to learn that.
+func FieldsDigest(object *unstructured.Unstructured) Digest {
+	return DigestOf(without(object.Object, []string{"apiVersion", "kind", "status"}, []string{"name", "namespace"}))
+}
+
+// ownedDigest is FieldsDigest of the part of a live object that we own.
+func ownedDigest(object *unstructured.Unstructured) (digest Digest, owned bool) {
+	ManagedFields(object, func(manager, operation, apiVersion string, set FieldSet) {
+		if manager == FieldManager && operation == "Apply" && apiVersion == object.GetAPIVersion() && !set.Leaf() {
+			part, _ := set.project(object.Object).(map[string]any)
+			digest, owned = FieldsDigest(&unstructured.Unstructured{Object: part}), true
+		}
+	})
+	return digest, owned
+}
+
+// Content returns a shallow copy of an object without its status and without the
+// bookkeeping that changes on every write.
+func Content(object *unstructured.Unstructured) map[string]any {
+	return without(object.Object, []string{"status"}, []string{"managedFields", "resourceVersion", "generation"})
+}
+
+func without(object map[string]any, fields, metadata []string) map[string]any {
+	object = maps.Clone(object)
+	maps.DeleteFunc(object, func(name string, _ any) bool { return slices.Contains(fields, name) })
+	if meta, ok := object["metadata"].(map[string]any); ok {
+		meta = maps.Clone(meta)
+		maps.DeleteFunc(meta, func(name string, _ any) bool { return slices.Contains(metadata, name) })
+		object["metadata"] = meta
+	}
+	return object
+}
