@@ -1,0 +1,117 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gobwas/glob"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+)
+
+// skipMarker anywhere in a file keeps it from being read as a manifest.
+const skipMarker = "+argocd:skip-file-rendering"
+
+var manifestExtensions = []string{".yaml", ".yml", ".json", ".jsonnet"}
+
+func (b *build) directory() error {
+	options := cmp.Or(b.Source.Directory, &v1alpha1.ApplicationSourceDirectory{})
+	include, err := glob.Compile(cmp.Or(options.Include, "*"))
+	if err != nil {
+		return fmt.Errorf("directory.include: %w", err)
+	}
+	exclude, err := glob.Compile(cmp.Or(options.Exclude, "\x01"))
+	if err != nil {
+		return fmt.Errorf("directory.exclude: %w", err)
+	}
+	var walk func(dir string) error
+	walk = func(dir string) error {
+		entries, err := b.files.list(path.Join(b.dir, dir))
+		for _, e := range entries {
+			name := path.Join(dir, e.name)
+			switch extension := path.Ext(name); {
+			case e.dir && options.Recurse:
+				err = walk(name)
+			case e.dir || !include.Match(name) || exclude.Match(name):
+			case slices.Contains(manifestExtensions, extension):
+				err = b.manifest(path.Join(b.dir, name), e.link, options.Jsonnet)
+			case slices.Contains(manifestExtensions, strings.ToLower(extension)):
+				b.warn("%s is passed over, because its extension is not in lower case", path.Join(b.dir, name))
+			}
+			if err != nil {
+				break
+			}
+		}
+		return err
+	}
+	return walk(".")
+}
+
+func (b *build) manifest(file string, link bool, options v1alpha1.ApplicationSourceJsonnet) error {
+	name := b.files.name(file)
+	if base := path.Base(file); base == ".sops.yaml" || strings.HasPrefix(base, ".argocd-source") || strings.HasPrefix(base, "._") {
+		return nil
+	}
+	if link {
+		if _, dir, err := b.files.stat(file); errors.Is(err, fs.ErrNotExist) {
+			return errorAt(name, 0, "is a symbolic link to a file that does not exist")
+		} else if err != nil || dir {
+			return err
+		}
+	}
+	data, err := b.files.read(file)
+	if err != nil || bytes.Contains(decodeText(data), []byte(skipMarker)) {
+		return err
+	}
+	if path.Ext(file) == ".jsonnet" {
+		return b.jsonnet(file, options)
+	}
+	text, err := cleanText(name, data)
+	if err != nil {
+		return err
+	}
+	// A file that is not a manifest is not decrypted, so it may be encrypted for other keys.
+	documents, err := readDocuments(name, text, false)
+	if err != nil || len(documents) == 0 {
+		return err
+	}
+	if !slices.ContainsFunc(documents, func(d document) bool { return meantAsManifest(d.value) }) {
+		b.warn("%s is passed over, because it has neither apiVersion nor kind", name)
+		return nil
+	}
+	if decrypted, err := b.decrypt(name, text); err != nil {
+		return err
+	} else if !bytes.Equal(decrypted, text) {
+		if documents, err = readDocuments(name, decrypted, false); err != nil {
+			return err
+		}
+	}
+	return b.addAll(name, documents)
+}
+
+// meantAsManifest is false only for data that is plainly something else, such
+// as a values file. Stray text counts, so that a ruined manifest is an error.
+func meantAsManifest(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		for key := range v {
+			if strings.EqualFold(key, "kind") || strings.EqualFold(key, "apiVersion") && v["version"] == nil {
+				return true
+			}
+		}
+		metadata, _ := v["metadata"].(map[string]any)
+		return metadata["name"] != nil
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool {
+			object, _ := item.(map[string]any)
+			return object["kind"] != nil && object["apiVersion"] != nil
+		})
+	}
+	return true
+}

@@ -1,0 +1,223 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/source"
+	"slipway.dev/slipway/internal/worker"
+)
+
+// Request is what to render.
+type Request struct {
+	// Name is the Application's, and the key of its cache. Namespace is the destination's.
+	Name, Namespace, Project string
+	Sources                  []v1alpha1.ApplicationSource
+	// Revisions overrides the target revision of each source for which it is not empty.
+	Revisions   []string
+	KubeVersion string
+	APIVersions []string
+	// Values are Helm values documents that rank above value files, and below
+	// inline values and parameters. Errors treat them as secret.
+	Values [][]byte
+	// ValueFiles are files from outside the source, for the command line. They rank just below Values.
+	ValueFiles []File
+	// Permit is asked for every repository that is read, also when the answer comes from the cache.
+	Permit func(repoURL string) error
+	// Hard ignores the cache.
+	Hard bool
+}
+
+// File is a file's content, and its name for errors.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Object is a manifest with an apiVersion, a kind, and a name or generateName.
+type Object struct {
+	// JSON is compact, with sorted keys.
+	JSON []byte
+	// File and Line say where it is written. Line is 0 where that is not known.
+	File string
+	Line int
+}
+
+// Result is shared with the cache and must not be changed.
+type Result struct {
+	Objects []Object
+	// Digest is of the objects' JSON, in order.
+	Digest string
+	// Revisions and Types have an element for each source.
+	Revisions []string
+	Types     []v1alpha1.ApplicationSourceType
+	// Refs is all that was read, for source.Store.Follow.
+	Refs []source.Ref
+	// Secrets are the plaintexts that SOPS decrypted.
+	Secrets []string
+	// Warnings name the settings and files that were passed over.
+	Warnings []string
+}
+
+// Options configure a Renderer.
+type Options struct {
+	// AgeIdentities returns the age private keys that a project may use.
+	AgeIdentities func(project string) []string
+	// AgeHint tells the user where keys go. The default names the Secret.
+	AgeHint string
+}
+
+// Renderer renders Applications and remembers the results.
+type Renderer struct {
+	sources *source.Store
+	pool    *worker.Pool
+	options Options
+
+	mu   sync.Mutex
+	apps map[string]*appCache
+}
+
+// New returns a renderer with an empty cache.
+func New(sources *source.Store, pool *worker.Pool, options Options) *Renderer {
+	options.AgeHint = cmp.Or(options.AgeHint, "add one to the Secret "+AgeSecret)
+	return &Renderer{sources: sources, pool: pool, options: options, apps: map[string]*appCache{}}
+}
+
+// Forget drops what is cached for an Application.
+func (r *Renderer) Forget(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.apps, name)
+}
+
+// Render returns the objects of all the sources, in their order. With an error
+// the result has no objects, but still the revisions and refs as far as they are known.
+func (r *Renderer) Render(ctx context.Context, req Request) (*Result, error) {
+	result, err := r.render(ctx, &req)
+	if errors.Is(err, source.ErrDamaged) {
+		result, err = r.render(ctx, &req)
+	}
+	return result, err
+}
+
+func (r *Renderer) render(ctx context.Context, req *Request) (*Result, error) {
+	result := &Result{Revisions: make([]string, len(req.Sources)), Types: make([]v1alpha1.ApplicationSourceType, len(req.Sources))}
+	run := &run{Renderer: r, ctx: ctx, req: req, result: result}
+	if err := run.fetchSources(); err != nil {
+		return result, err
+	}
+	cache := r.cacheOf(req.Name)
+	if err := cache.lock(ctx); err != nil {
+		return result, err
+	}
+	defer cache.unlock()
+	cache.prepare(len(req.Sources), req.Hard)
+
+	var outputs []*output
+	for i, src := range req.Sources {
+		if onlyReferenced(req, src) {
+			if result.Types[i] = v1alpha1.SourceTypeDirectory; src.Ref == "" {
+				result.Warnings = append(result.Warnings, fmt.Sprintf(`sources[%d] has neither path nor ref and is not rendered; use the path "." for the top folder`, i))
+			}
+			continue
+		}
+		out, err := run.source(cache, i)
+		if err == nil {
+			result.Types[i] = out.Type
+			result.Secrets, result.Warnings = append(result.Secrets, out.Secrets...), append(result.Warnings, out.Warnings...)
+			if out.Error != "" {
+				err = errors.New(out.Error)
+			}
+		}
+		if err != nil {
+			return result, run.inSource(i, err)
+		}
+		outputs = append(outputs, out)
+	}
+	if len(outputs) == 0 {
+		return result, errors.New(`no source has a path or a chart to render; use the path "." for the top folder`)
+	}
+	if len(req.Values)+len(req.ValueFiles) > 0 && !slices.Contains(result.Types, v1alpha1.SourceTypeHelm) {
+		result.Warnings = append(result.Warnings, "the Helm values from "+v1alpha1.AnnotationValuesFrom+" or --values have no effect, because no source is a chart")
+	}
+	result.Objects, result.Digest = cache.join(outputs)
+	return result, nil
+}
+
+func onlyReferenced(req *Request, src v1alpha1.ApplicationSource) bool {
+	if src.Path != "" || src.Chart != "" || len(req.Sources) == 1 {
+		return false
+	}
+	whole := strings.HasPrefix(src.RepoURL, "oci://") || strings.HasPrefix(src.RepoURL, source.UploadScheme)
+	return src.Ref != "" || !whole
+}
+
+// run is one call of Render.
+type run struct {
+	*Renderer
+	ctx       context.Context
+	req       *Request
+	result    *Result
+	snapshots []*source.Snapshot
+}
+
+// fetchSources goes on after a failure, so that all of the sources are followed.
+func (r *run) fetchSources() error {
+	if len(r.req.Sources) == 0 {
+		return errors.New("the Application has no source")
+	}
+	var first error
+	r.snapshots = make([]*source.Snapshot, len(r.req.Sources))
+	for i, src := range r.req.Sources {
+		ref := source.RefOf(src, r.req.Project)
+		if i < len(r.req.Revisions) && r.req.Revisions[i] != "" {
+			ref.Revision = r.req.Revisions[i]
+		}
+		snapshot, err := r.fetch(ref)
+		if err == nil {
+			r.snapshots[i], r.result.Revisions[i] = snapshot, snapshot.Revision()
+		}
+		if src.Ref != "" && slices.ContainsFunc(r.req.Sources[:i], func(other v1alpha1.ApplicationSource) bool { return other.Ref == src.Ref }) {
+			err = fmt.Errorf("another source already has the ref %q", src.Ref)
+		}
+		if err != nil && first == nil {
+			first = r.inSource(i, err)
+		}
+	}
+	return first
+}
+
+// fetch is the only way to a repository, so that none escapes Permit or goes unfollowed.
+func (r *run) fetch(ref source.Ref) (*source.Snapshot, error) {
+	if r.req.Permit != nil {
+		if err := r.req.Permit(ref.URL); err != nil {
+			return nil, err
+		}
+	}
+	if !slices.Contains(r.result.Refs, ref) {
+		r.result.Refs = append(r.result.Refs, ref)
+	}
+	return r.sources.Snapshot(r.ctx, ref)
+}
+
+func (r *run) inSource(i int, err error) error {
+	if len(r.req.Sources) == 1 {
+		return err
+	}
+	return fmt.Errorf("sources[%d]: %w", i, err)
+}
+
+func digestOf(objects []Object) string {
+	sum := sha256.New()
+	for _, object := range objects {
+		sum.Write(object.JSON)
+	}
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
+}

@@ -1,0 +1,51 @@
+package source
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+// MaxFileSize is the largest file that a snapshot hands out. Larger ones may lie in a repository unread.
+const MaxFileSize = 32 << 20
+
+// MaxUploadSize is the largest archive that [Uploads.Put] takes.
+const MaxUploadSize = 20 << 20
+
+const (
+	maxRepositorySize = 2 << 30   // one fetch from Git, expanded
+	maxArchiveSize    = 256 << 20 // a chart, artifact or upload, expanded
+	maxListingSize    = 256 << 20 // a list of refs or a chart index
+	maxEntries        = 500_000   // files and folders of a snapshot, and objects of a fetch
+	maxDepth          = 64        // folders within folders
+	maxLinks          = 40        // symbolic links in one path
+
+	connectTimeout = 10 * time.Second
+	answerTimeout  = 20 * time.Second // from a request to the first byte of a listing
+	stallTimeout   = 45 * time.Second // with no byte moving on a connection
+	listTimeout    = 2 * time.Minute
+	fetchTimeout   = 10 * time.Minute
+)
+
+func tooLarge(what string, limit int64) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
+}
+
+// capped is a reader that fails at its limit, where io.LimitReader would pretend that the input ends.
+type capped struct {
+	r           io.Reader
+	what        string
+	limit, read int64
+}
+
+func capReader(r io.Reader, what string, limit int64) io.Reader {
+	return &capped{r: r, what: what, limit: limit}
+}
+
+func (c *capped) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	if c.read += int64(n); c.read > c.limit {
+		return 0, tooLarge(c.what, c.limit)
+	}
+	return n, err
+}

@@ -1,0 +1,108 @@
+package source
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Pack makes the archive that [Uploads.Put] takes from a folder, a single
+// manifest or a packaged chart. The same files always give the same bytes.
+func Pack(path string) ([]byte, error) {
+	stat, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if stat.IsDir() {
+		root, err := os.OpenRoot(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = root.Close() }()
+		return packSnapshot(Folder(root), path)
+	}
+	snapshot, err := OpenFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return packSnapshot(snapshot, path)
+}
+
+// OpenFile returns the snapshot of a packaged chart, or one that holds nothing but the manifest at path.
+func OpenFile(path string) (*Snapshot, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(capReader(file, path, MaxFileSize))
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+		name := filepath.Base(path)
+		if !slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, filepath.Ext(name)) {
+			name += ".yaml" // Or rendering would pass over it.
+		}
+		return singleFile("", name, data)
+	}
+	chart, err := unpack("", bytes.NewReader(data), true)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if _, err := chart.Lookup("Chart.yaml"); err != nil {
+		return nil, fmt.Errorf("%s is an archive, but not of a chart: unpack it and name the folder", path)
+	}
+	return chart, nil
+}
+
+func packSnapshot(files *Snapshot, label string) ([]byte, error) {
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	out := tar.NewWriter(zipped)
+	full := fmt.Errorf("%w: name a smaller folder, or deploy from Git", tooLarge(label+", compressed,", MaxUploadSize))
+	err := fs.WalkDir(files, ".", func(name string, e fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		header := &tar.Header{Name: name, Mode: 0o644, Typeflag: tar.TypeReg}
+		var data []byte
+		switch {
+		case e.IsDir():
+			header.Name, header.Mode, header.Typeflag = name+"/", 0o755, tar.TypeDir
+		case e.Type() == fs.ModeSymlink:
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname, err = files.ReadLink(name)
+		default:
+			data, err = files.ReadFile(name)
+			header.Size = int64(len(data))
+		}
+		if err != nil {
+			return err
+		}
+		if err := out.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err = out.Write(data); err == nil && archive.Len() > MaxUploadSize {
+			return full
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(out.Close(), zipped.Close()); err != nil {
+		return nil, err
+	}
+	if archive.Len() > MaxUploadSize {
+		return nil, full
+	}
+	return archive.Bytes(), nil
+}
