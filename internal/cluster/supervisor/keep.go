@@ -29,9 +29,6 @@ func (s *Supervisor) keep(ctx context.Context, u *unit) {
 			return
 		}
 	}
-	if u.Stop != nil {
-		defer u.Stop()
-	}
 	backoff := minBackoff
 	for attempt := 1; ; attempt++ {
 		began := time.Now()

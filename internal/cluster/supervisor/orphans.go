@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/host"
 )
 
 // marker is in the environment of every supervised process and of what those
@@ -38,9 +39,23 @@ func Processes(dir datadir.Dir) []int {
 	return pids
 }
 
-func marked(pid int, dir datadir.Dir) bool {
+// Find returns the supervisor of dir without reading dir, or 0 if none is alive.
+func Find(dir datadir.Dir) int {
+	for _, pid := range Processes(dir) {
+		// An orphan's new parent does not have the number that its first one left it.
+		if parent := host.Parent(pid); hasVariable(pid, parentMarker(parent)) {
+			return parent
+		}
+	}
+	return 0
+}
+
+func parentMarker(pid int) string { return fmt.Sprint("SLIPWAY_SUPERVISOR=", pid) }
+
+func marked(pid int, dir datadir.Dir) bool { return hasVariable(pid, marker(dir)) }
+
+func hasVariable(pid int, want string) bool {
 	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	want := marker(dir)
 	return slices.ContainsFunc(bytes.Split(environ, []byte{0}), func(entry []byte) bool { return string(entry) == want })
 }
 

@@ -14,12 +14,10 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/host"
 )
 
-const (
-	stopGrace  = 15 * time.Second
-	systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-)
+const stopGrace = 15 * time.Second
 
 // Process is a program that runs as a component, with run/NAME.pid and logs/NAME.log in Dir.
 type Process struct {
@@ -34,14 +32,6 @@ type Process struct {
 	Enter func(run func() error) error
 }
 
-// SearchPath is PATH with the system's folders, which sudo and cron may leave out.
-func SearchPath() string {
-	if path := os.Getenv("PATH"); path != "" {
-		return path + ":" + systemPath
-	}
-	return systemPath
-}
-
 // Run starts the process and waits for it. When ctx ends, the process gets
 // SIGTERM and later SIGKILL. It is also killed if this process dies.
 func (p Process) Run(ctx context.Context) error {
@@ -53,7 +43,7 @@ func (p Process) Run(ctx context.Context) error {
 
 	cmd := exec.CommandContext(ctx, p.Path)
 	cmd.Args, cmd.Dir, cmd.Stdout, cmd.Stderr = p.Args, "/", log, log
-	cmd.Env = append([]string{"PATH=" + SearchPath(), marker(p.Dir)}, p.Env...)
+	cmd.Env = append([]string{"PATH=" + host.SearchPath(), marker(p.Dir), parentMarker(os.Getpid())}, p.Env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace
 	// Its own group keeps a terminal's Ctrl-C from stopping components out of order.
@@ -61,34 +51,47 @@ func (p Process) Run(ctx context.Context) error {
 	if p.User != nil {
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.User.UID), Gid: uint32(p.User.GID)}
 	}
-	run := func() error { return p.wait(ctx, cmd) }
-	if p.Enter != nil {
-		err = p.Enter(run)
-	} else {
-		err = run()
-	}
+	err = p.wait(ctx, cmd)
 	if err == nil {
 		err = errors.New("exit status 0")
 	}
-	return fmt.Errorf("%w; %s ends with:\n%s", err, log.Name(), Tail(log.Name()))
+	return fmt.Errorf("%w; see %s:\n%s", err, log.Name(), Tail(log.Name()))
 }
 
 func (p Process) wait(ctx context.Context, cmd *exec.Cmd) error {
-	// Pdeathsig fires when the thread that forked ends, so that thread must outlive the child.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
+	started, ended := make(chan struct{}), make(chan error, 1)
+	run := func() error {
+		// Pdeathsig fires when the thread that forked ends, so that thread must outlive the child.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := cmd.Start(); err != nil {
+			return err
+		}
+		close(started)
+		return cmd.Wait()
+	}
+	// Apart from this goroutine, because the data folder may be hidden where Enter leads.
+	go func() {
+		if p.Enter == nil {
+			ended <- run()
+		} else {
+			ended <- p.Enter(run)
+		}
+	}()
+	select {
+	case err := <-ended:
 		return err
+	case <-started:
 	}
 	pidFile := p.Dir.PIDFile(p.Name)
 	defer func() { _ = os.Remove(pidFile) }()
 	if err := WritePID(pidFile, cmd.Process.Pid); err != nil {
-		return errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+		return errors.Join(err, cmd.Process.Kill(), <-ended)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go RotateLog(ctx, p.Dir.LogFile(p.Name))
-	return cmd.Wait()
+	return <-ended
 }
 
 // WritePID writes a pid file that every user can read.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -24,8 +25,6 @@ type Component struct {
 	Run func(ctx context.Context) error
 	// Ready is called until it succeeds, after each start. A step does its work here.
 	Ready func(ctx context.Context) error
-	// Stop, if set, is called once, when the component has ended for good.
-	Stop func()
 }
 
 // State is where a component is in its life.
@@ -46,6 +45,12 @@ type Status struct {
 	State    State  `json:"state"`
 	Restarts int    `json:"restarts"`
 	Message  string `json:"message,omitempty"` // why it is not ready
+}
+
+// Summary is the message without the lines of the log that it may quote.
+func (s Status) Summary() string {
+	summary, _, _ := strings.Cut(s.Message, ":\n")
+	return summary
 }
 
 // Options adjust a Supervisor.

@@ -1,0 +1,131 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"slipway.dev/slipway/internal/cluster/controlplane"
+	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/host"
+	"slipway.dev/slipway/internal/cluster/pki"
+	"slipway.dev/slipway/internal/cluster/supervisor"
+)
+
+const (
+	// Server names the Slipway server's component, pid file and log.
+	Server = "server"
+
+	serverUser      = "system:slipway:server"
+	serverNamespace = "slipway"
+)
+
+// serverAccount runs the server under root. It is not "nobody", whose other
+// processes could read the server's memory, and no distribution hands it out.
+var serverAccount = datadir.Owner{UID: 60900, GID: 60900}
+
+func (m *machine) addServer() error {
+	access, accessErr := m.manager.Access(serverUser)
+	client, clientErr := m.manager.SupervisorClient()
+	self, selfErr := os.Executable()
+	folder := &pki.Folder{Path: m.Dir.Keys()}
+	kubeconfig, cache := folder.Kubeconfig("server/client", access), m.Dir.Path("cache")
+	if err := errors.Join(accessErr, clientErr, selfErr, folder.Err()); err != nil {
+		return err
+	}
+	process := supervisor.Process{
+		Dir: m.Dir, Name: Server, Path: self,
+		Args: []string{"slipway", "server", "--kubeconfig", kubeconfig, "--namespace", serverNamespace, "--listen", m.Settings.Listen.String(), "--cache-dir", cache},
+		Env:  append(m.Settings.outboundEnv(), "HOME="+cache, "USER=slipway"),
+	}
+	for _, name := range m.Settings.hosts() {
+		process.Args = append(process.Args, "--tls-san", name)
+	}
+	paths := []string{filepath.Dir(kubeconfig), cache}
+	for _, root := range m.Settings.FileRoots {
+		// One that has gone since it was allowed must not keep the cluster down.
+		if _, err := os.Stat(root); err == nil {
+			process.Args, paths = append(process.Args, "--allow-file-root", root), append(paths, root)
+		}
+	}
+	if host.Root() {
+		process.User = &serverAccount
+		var err error
+		if process.Path, err = host.Runnable(self, serverAccount, m.Dir.Path("run", "slipway")); err != nil {
+			return err
+		}
+		if err := errors.Join(chown(kubeconfig, process.User), os.Chmod(filepath.Dir(kubeconfig), 0o711)); err != nil {
+			return err
+		}
+		process.Enter = host.Confine(serverAccount, append(paths, process.Path)...)
+	}
+	m.components = append(m.components, supervisor.Component{
+		Name:  Server,
+		Needs: []string{controlplane.Roles},
+		Run: func(ctx context.Context) error {
+			if err := makeCache(cache, process.User); err != nil {
+				return err
+			}
+			return process.Run(ctx)
+		},
+		Ready: func(ctx context.Context) error { return m.connect(ctx, client) },
+	})
+	return nil
+}
+
+// makeCache starts afresh if the cache was another user's.
+func makeCache(path string, user *datadir.Owner) error {
+	if user != nil && !host.Permits(path, *user, unix.W_OK) {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return chown(path, user)
+}
+
+// connect succeeds once the server answers, and then leaves its credentials for the caller's clients.
+func (m *machine) connect(ctx context.Context, client kubernetes.Interface) error {
+	secrets := client.CoreV1().Secrets(serverNamespace)
+	serving, err := secrets.Get(ctx, "slipway-tls", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	trust := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	trust.RootCAs.AppendCertsFromPEM(serving.Data["ca.crt"])
+	if err := supervisor.HTTPProbe(m.Settings.serverURL()+"/readyz", trust)(ctx); err != nil {
+		return err
+	}
+	admin, err := secrets.Get(ctx, "slipway-admin", metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if len(admin.Data["token"]) == 0 {
+		return fmt.Errorf("the Secret %s/%s has no token", serverNamespace, admin.Name)
+	}
+	caller := m.Settings.Caller
+	return supervisor.Fatal(errors.Join(
+		datadir.File{Data: serving.Data["ca.crt"], Owner: caller}.Write(m.Dir.CAFile()),
+		datadir.File{Data: admin.Data["password"], Owner: caller}.Write(m.Dir.PasswordFile()),
+		m.Dir.SaveConnection(datadir.Connection{Server: m.Settings.serverURL(), Token: string(admin.Data["token"])}, caller),
+	))
+}
+
+func chown(path string, owner *datadir.Owner) error {
+	if owner == nil {
+		return nil
+	}
+	return os.Lchown(path, owner.UID, owner.GID)
+}
