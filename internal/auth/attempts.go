@@ -1,0 +1,60 @@
+package auth
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"slipway.dev/slipway/internal/api/fault"
+)
+
+const (
+	maxAttempts   = 5
+	attemptWindow = 5 * time.Minute
+)
+
+// attempts limits failed sign-ins. Each real account has its own count. All
+// other names share a fixed table, so they are refused in the same way, take no
+// more memory however many they are, and cannot push a real account's count out.
+type attempts struct {
+	mu       sync.Mutex
+	accounts map[string]*tally
+	others   [1024]tally
+}
+
+type tally struct {
+	count int
+	since time.Time
+}
+
+var nameSeed = maphash.MakeSeed()
+
+// begin counts an attempt as failed, or refuses it.
+func (a *attempts) begin(name string, known bool, now time.Time) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := &a.others[maphash.String(nameSeed, name)%uint64(len(a.others))]
+	if known {
+		if a.accounts == nil {
+			a.accounts = map[string]*tally{}
+		}
+		if a.accounts[name] == nil {
+			a.accounts[name] = new(tally)
+		}
+		t = a.accounts[name]
+	}
+	if now.Sub(t.since) >= attemptWindow {
+		*t = tally{since: now}
+	}
+	if t.count >= maxAttempts {
+		return fault.Exhausted.Errorf("too many failed sign-ins: try again in %s", t.since.Add(attemptWindow).Sub(now).Round(time.Second))
+	}
+	t.count++
+	return nil
+}
+
+func (a *attempts) succeeded(name string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.accounts, name)
+}
