@@ -1,0 +1,203 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/source"
+)
+
+// Pick returns a revision for each source of an Application: the one that picks names, or "".
+func Pick(app *v1alpha1.Application, picks argo.Revisions) ([]string, error) {
+	revisions := make([]string, len(app.Spec.AllSources()))
+	if len(picks.Revisions) != len(picks.SourcePositions) {
+		return nil, fault.Invalid.Errorf("%d revisions are given for %d source positions", len(picks.Revisions), len(picks.SourcePositions))
+	}
+	if picks.Revision != "" {
+		if len(revisions) != 1 {
+			return nil, fault.Invalid.Errorf("application %s has %d sources: give revisions with their source positions", app.Name, len(revisions))
+		}
+		revisions[0] = picks.Revision
+	}
+	for i, position := range picks.SourcePositions {
+		if position < 1 || position > int64(len(revisions)) {
+			return nil, fault.Invalid.Errorf("source position %d is out of range: application %s has %d sources", position, app.Name, len(revisions))
+		}
+		revisions[position-1] = picks.Revisions[i]
+	}
+	return revisions, nil
+}
+
+// Overrides reports whether any of revisions differs from the target of its source.
+func Overrides(app *v1alpha1.Application, revisions []string) bool {
+	for i, src := range app.Spec.AllSources() {
+		if revisions[i] != "" && revisions[i] != cmp.Or(src.TargetRevision, "HEAD") {
+			return true
+		}
+	}
+	return false
+}
+
+// Resolve asks the repositories what revisions, or else the sources' targets, point at now.
+func (c *Commands) Resolve(ctx context.Context, app *v1alpha1.Application, revisions []string) ([]string, error) {
+	if err := c.check(ctx, app, false); err != nil {
+		return nil, err
+	}
+	resolved := make([]string, len(revisions))
+	for i, src := range app.Spec.AllSources() {
+		src.TargetRevision = cmp.Or(revisions[i], src.TargetRevision)
+		ref := source.RefOf(src, app.Spec.ProjectName())
+		if err := c.Sources.Refresh(ctx, ref); err != nil {
+			return nil, fault.Precondition.Errorf("%w", err)
+		}
+		snapshot, err := c.Sources.Snapshot(ctx, ref)
+		if err != nil {
+			return nil, fault.Precondition.Errorf("%w", err)
+		}
+		resolved[i] = snapshot.Revision()
+	}
+	return resolved, nil
+}
+
+// Sync starts a sync for a user. revisions comes from Pick.
+func (c *Commands) Sync(ctx context.Context, app *v1alpha1.Application, user string, request *argo.ApplicationSyncRequest, revisions []string) (*v1alpha1.Application, error) {
+	if err := c.checkWindows(ctx, app); err != nil {
+		return nil, err
+	}
+	// Automated sync would undo it at once.
+	if automated(app) && !request.DryRun && len(request.Manifests) > 0 {
+		return nil, fault.Precondition.Errorf("cannot use local sync when Automatic Sync Policy is enabled unless for dry run")
+	}
+	if automated(app) && !request.DryRun && Overrides(app, revisions) {
+		return nil, fault.Precondition.Errorf("cannot sync to %s while automated sync follows another revision: change the application, or roll back", strings.Join(revisions, " "))
+	}
+	if i := slices.IndexFunc(request.Infos, func(info v1alpha1.Info) bool { return strings.HasPrefix(info.Name, "slipway.dev/") }); i >= 0 {
+		return nil, fault.Invalid.Errorf("the info name %s is reserved", request.Infos[i].Name)
+	}
+	operation := newOperation(app, user)
+	operation.Info = request.Infos
+	sync := operation.Sync
+	sync.Prune, sync.DryRun, sync.SyncStrategy, sync.Resources, sync.Manifests = request.Prune, request.DryRun, request.Strategy, request.Resources, request.Manifests
+	if request.SyncOptions != nil {
+		sync.SyncOptions = request.SyncOptions.Items
+	}
+	if retry := cmp.Or(request.RetryStrategy, cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{}).Retry); retry != nil {
+		operation.Retry = *retry
+	}
+	if len(request.Manifests) == 0 {
+		resolved, err := c.Resolve(ctx, app, revisions)
+		if err != nil {
+			return nil, err
+		}
+		// The sources go with their revisions, in case the spec changes before the sync starts.
+		if len(app.Spec.Sources) > 0 {
+			sync.Sources, sync.Revisions = app.Spec.Sources, resolved
+		} else {
+			sync.Source, sync.Revision = app.Spec.Source, resolved[0]
+		}
+	}
+	return c.start(ctx, app, operation)
+}
+
+// Rollback starts a sync to an entry of the history. Automated sync then holds back the revision that it left.
+func (c *Commands) Rollback(ctx context.Context, app *v1alpha1.Application, user string, request *argo.ApplicationRollbackRequest) (*v1alpha1.Application, error) {
+	entry, err := HistoryEntry(app, request.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkWindows(ctx, app); err != nil {
+		return nil, err
+	}
+	operation := newOperation(app, user)
+	operation.Info = []v1alpha1.Info{{Name: v1alpha1.InfoRollback, Value: strconv.FormatInt(entry.ID, 10)}}
+	sync := operation.Sync
+	sync.Prune, sync.DryRun = request.Prune, request.DryRun
+	sync.SyncStrategy = &v1alpha1.SyncStrategy{Apply: &v1alpha1.SyncStrategyOptions{}}
+	if len(entry.Sources) > 0 {
+		sync.Sources, sync.Revisions = entry.Sources, entry.Revisions
+	} else {
+		sync.Source, sync.Revision = &entry.Source, entry.Revision
+	}
+	return c.start(ctx, app, operation)
+}
+
+// HistoryEntry returns the entry of an Application's history with an ID.
+func HistoryEntry(app *v1alpha1.Application, id int64) (v1alpha1.RevisionHistory, error) {
+	for _, entry := range app.Status.History {
+		if entry.ID == id {
+			return entry, nil
+		}
+	}
+	return v1alpha1.RevisionHistory{}, fault.Invalid.Errorf("application %s does not have deployment with id %d", app.Name, id)
+}
+
+func automated(app *v1alpha1.Application) bool {
+	policy := app.Spec.SyncPolicy
+	return policy != nil && policy.Automated != nil && (policy.Automated.Enabled == nil || *policy.Automated.Enabled)
+}
+
+func newOperation(app *v1alpha1.Application, user string) *v1alpha1.Operation {
+	operation := &v1alpha1.Operation{Sync: &v1alpha1.SyncOperation{}, InitiatedBy: v1alpha1.OperationInitiator{Username: user}}
+	if policy := app.Spec.SyncPolicy; policy != nil {
+		operation.Sync.SyncOptions = policy.SyncOptions
+	}
+	return operation
+}
+
+func (c *Commands) start(ctx context.Context, app *v1alpha1.Application, operation *v1alpha1.Operation) (*v1alpha1.Application, error) {
+	return c.edit(ctx, app, func(app *v1alpha1.Application) error {
+		switch {
+		case app.DeletionTimestamp != nil:
+			return fault.Precondition.Errorf("application is deleting")
+		case app.Operation != nil:
+			return fault.Precondition.Errorf("another operation is already in progress")
+		}
+		app.Operation = operation
+		return nil
+	})
+}
+
+// Terminate stops the operation that is running, or withdraws one that has not begun.
+func (c *Commands) Terminate(ctx context.Context, app *v1alpha1.Application) error {
+	_, err := c.edit(ctx, app, func(app *v1alpha1.Application) error {
+		switch state := app.Status.OperationState; {
+		case app.Operation == nil:
+			return fault.Invalid.Errorf("unable to terminate operation: no operation is in progress")
+		case state == nil || state.Phase.Completed():
+			app.Status.OperationState = &v1alpha1.OperationState{Operation: *app.Operation, Phase: v1alpha1.OperationTerminating, StartedAt: metav1.Now()}
+		default:
+			state.Phase = v1alpha1.OperationTerminating
+		}
+		return nil
+	})
+	return err
+}
+
+// Approve lets the deletions that are waiting go ahead, and returns the words of the condition that listed them.
+func (c *Commands) Approve(ctx context.Context, app *v1alpha1.Application) (approved *v1alpha1.Application, what string, err error) {
+	approved, err = c.edit(ctx, app, func(app *v1alpha1.Application) error {
+		i := slices.IndexFunc(app.Status.Conditions, func(c v1alpha1.ApplicationCondition) bool { return c.Type == v1alpha1.ConditionApproval })
+		if i < 0 {
+			return fault.Precondition.Errorf("no deletion of application %s is waiting for approval", app.Name)
+		}
+		waiting := app.Status.Conditions[i]
+		when := time.Now()
+		// This replica's clock may be behind the leader's.
+		if since := waiting.LastTransitionTime; since != nil && since.After(when) {
+			when = since.Time
+		}
+		what = waiting.Message
+		metav1.SetMetaDataAnnotation(&app.ObjectMeta, v1alpha1.AnnotationDeletionApproved, when.UTC().Format(time.RFC3339))
+		return nil
+	})
+	return approved, what, err
+}

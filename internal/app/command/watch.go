@@ -1,0 +1,114 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+)
+
+// Watch says which changes to follow.
+type Watch struct {
+	// Name and Selector narrow the watch when set.
+	Name, Selector string
+	// Since is a resource version to resume after. Without it, each Application that exists is first reported as added.
+	Since string
+	// Opened, if set, is called once Kubernetes has accepted the watch.
+	Opened func() error
+}
+
+// Watch calls changed for each change until that returns an error or ctx ends.
+//
+// Each call has its own watch on the API server. So any replica can resume from
+// any version, deletions included, and a slow reader holds up only itself.
+func (c *Commands) Watch(ctx context.Context, w Watch, changed func(watch.EventType, *v1alpha1.Application) error) error {
+	options := metav1.ListOptions{LabelSelector: w.Selector, ResourceVersion: w.Since, AllowWatchBookmarks: true}
+	if w.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.Name).String()
+	}
+	for {
+		watcher, err := c.Store.Apps.Client.Watch(ctx, options)
+		if err == nil && w.Opened != nil {
+			if err, w.Opened = w.Opened(), nil; err != nil {
+				watcher.Stop()
+			}
+		}
+		if err == nil {
+			err = drain(watcher, &options, changed)
+		}
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+			return fault.OutOfRange.Errorf("resource version %s is too old: list again, and watch from the list's version", options.ResourceVersion)
+		} else if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+// drain reads one watch to its end, and keeps in options where the next is to begin.
+func drain(watcher watch.Interface, options *metav1.ListOptions, changed func(watch.EventType, *v1alpha1.Application) error) error {
+	defer watcher.Stop()
+	// The objects that exist come first and in no order, so their versions are no place to resume from.
+	ordered := options.ResourceVersion != ""
+	for event := range watcher.ResultChan() {
+		app, ok := event.Object.(*v1alpha1.Application)
+		if !ok {
+			return apierrors.FromObject(event.Object)
+		}
+		if ordered = ordered || event.Type != watch.Added; ordered {
+			options.ResourceVersion = app.ResourceVersion
+		}
+		if event.Type == watch.Bookmark {
+			continue
+		}
+		app.ManagedFields = nil
+		if err := changed(event.Type, app); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errRefreshed = errors.New("refreshed")
+
+// Refresh asks for a comparison with the newest revision, and returns the Application with its result.
+func (c *Commands) Refresh(ctx context.Context, app *v1alpha1.Application, hard bool) (*v1alpha1.Application, error) {
+	if app.Annotations[v1alpha1.AnnotationSkipReconcile] == "true" {
+		return nil, fault.Precondition.Errorf("application %s cannot be refreshed while it has the annotation %s", app.Name, v1alpha1.AnnotationSkipReconcile)
+	}
+	asked, err := c.edit(ctx, app, func(app *v1alpha1.Application) error {
+		kind := v1alpha1.RefreshNormal
+		if hard || app.Annotations[v1alpha1.AnnotationRefresh] == v1alpha1.RefreshHard {
+			kind = v1alpha1.RefreshHard
+		}
+		metav1.SetMetaDataAnnotation(&app.ObjectMeta, v1alpha1.AnnotationRefresh, kind)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = c.Watch(ctx, Watch{Name: app.Name, Since: asked.ResourceVersion}, func(event watch.EventType, now *v1alpha1.Application) error {
+		if event == watch.Deleted || now.Spec.ProjectName() != asked.Spec.ProjectName() {
+			return fault.ErrDenied
+		}
+		if app = now; now.Annotations[v1alpha1.AnnotationRefresh] == "" {
+			return errRefreshed
+		}
+		return nil
+	})
+	if !errors.Is(err, errRefreshed) {
+		return nil, err
+	}
+	return app, nil
+}

@@ -1,0 +1,42 @@
+package argo
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/keys"
+	"slipway.dev/slipway/internal/server/gate"
+	"slipway.dev/slipway/internal/server/rpc"
+	"slipway.dev/slipway/internal/source"
+)
+
+func (a *API) approve(c *gate.Call, _ *argo.AppRef) (*v1alpha1.Application, error) {
+	app, what, err := a.Commands.Approve(c, c.App)
+	c.Notef("approved: %s", what)
+	return app, err
+}
+
+func (a *API) recipients(*gate.Call, *argo.Empty) (*argo.RecipientsResponse, error) {
+	recipients, err := keys.AgeRecipients(a.Store)
+	return &argo.RecipientsResponse{Recipients: recipients}, err
+}
+
+func (a *API) upload(c *gate.Call, w http.ResponseWriter, r *http.Request) error {
+	archive, err := io.ReadAll(http.MaxBytesReader(w, r.Body, source.MaxUploadSize))
+	if err != nil {
+		return fault.Invalid.Errorf("reading an archive of at most %d MiB: %w", source.MaxUploadSize>>20, err)
+	}
+	digest, err := a.Uploads.Put(c, bytes.NewReader(archive))
+	if errors.Is(err, source.ErrBadUpload) {
+		return fault.Invalid.Errorf("%w", err)
+	} else if err != nil {
+		return err
+	}
+	c.Notef("uploaded %s", digest)
+	return rpc.WriteJSON(w, http.StatusOK, argo.UploadResponse{RepoURL: source.UploadScheme + r.PathValue("name"), Revision: digest})
+}

@@ -1,0 +1,83 @@
+package argo
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/app/command"
+	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/server/gate"
+	"slipway.dev/slipway/internal/server/rpc"
+)
+
+// matcher returns the test for the applications that a query picks and its caller may see.
+func matcher(c *gate.Call, q *argo.ApplicationQuery) (func(*v1alpha1.Application) bool, error) {
+	selector, err := labels.Parse(q.Selector)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("the selector: %w", err)
+	}
+	projects := q.AllProjects()
+	fromRepo := func(src v1alpha1.ApplicationSource) bool { return src.RepoURL == q.Repo }
+	return func(app *v1alpha1.Application) bool {
+		return cmp.Or(q.Name, app.Name) == app.Name && cmp.Or(q.AppNamespace, app.Namespace) == app.Namespace &&
+			(len(projects) == 0 || slices.Contains(projects, app.Spec.ProjectName())) &&
+			(q.Repo == "" || slices.ContainsFunc(app.Spec.AllSources(), fromRepo)) &&
+			selector.Matches(labels.Set(app.Labels)) && c.Allows(auth.AppObject(app))
+	}, nil
+}
+
+func (a *API) listApps(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.ApplicationList, error) {
+	matches, err := matcher(c, q)
+	if err != nil {
+		return nil, err
+	}
+	apps, version := a.Store.Apps.Snapshot()
+	list := &v1alpha1.ApplicationList{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []v1alpha1.Application{}}
+	for _, app := range apps {
+		if matches(app) {
+			list.Items = append(list.Items, *app)
+		}
+	}
+	return list, nil
+}
+
+// getApp needs to do nothing for a resource version: what the gate has read is never older than any.
+func (a *API) getApp(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.Application, error) {
+	if len(q.AllProjects()) > 1 {
+		return nil, fault.Invalid.Errorf("one application can be asked for in one project at most")
+	}
+	if q.Refresh == "" || q.Refresh == "false" {
+		return c.App, nil
+	}
+	return a.Commands.Refresh(c, c.App, q.Refresh == v1alpha1.RefreshHard)
+}
+
+func (a *API) watchApps(c *gate.Call, q *argo.ApplicationQuery, stream rpc.Stream[argo.ApplicationWatchEvent]) error {
+	matches, err := matcher(c, q)
+	if err != nil {
+		return err
+	}
+	since, err := strconv.ParseUint(cmp.Or(q.ResourceVersion, "0"), 10, 64)
+	if err != nil {
+		return fault.Invalid.Errorf("%.40q is not a resource version", q.ResourceVersion)
+	}
+	w := command.Watch{Name: q.Name, Selector: q.Selector, Opened: stream.Open}
+	// A client that waits on one application counts on being sent its present state first.
+	if app, exists := a.Store.Apps.Get(q.Name); since > 0 && (!exists || !matches(app)) {
+		w.Since = q.ResourceVersion
+	}
+	return a.Commands.Watch(c, w, func(event watch.EventType, app *v1alpha1.Application) error {
+		if version, _ := strconv.ParseUint(app.ResourceVersion, 10, 64); version < since || !matches(app) {
+			return nil
+		}
+		return stream.Send(&argo.ApplicationWatchEvent{Type: string(event), Application: *app})
+	})
+}

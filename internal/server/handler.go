@@ -1,0 +1,48 @@
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"slipway.dev/slipway/internal/app/command"
+	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/connection"
+	"slipway.dev/slipway/internal/keys"
+	"slipway.dev/slipway/internal/server/argo"
+	"slipway.dev/slipway/internal/server/gate"
+	"slipway.dev/slipway/internal/server/rpc"
+	"slipway.dev/slipway/internal/server/webhook"
+	"slipway.dev/slipway/internal/store"
+)
+
+// newHandler joins every protocol behind the one gate.
+func newHandler(s *store.Store, authority *auth.Authority, d *delivery, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
+	api := &argo.API{
+		Store: s, Authority: authority, Uploads: d.Uploads,
+		Commands:    &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.render},
+		Connections: connection.New(s, d.Sources, d.Clusters),
+	}
+	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, api.Methods())
+	api.AddRoutes(mux)
+
+	hooks := webhook.New(func(key string) []byte { return keys.Read(s, webhook.Secret, key) }, d.Sources.Poke)
+	mux.Handle("POST /api/webhook", func(_ *gate.Call, w http.ResponseWriter, r *http.Request) error { return hooks.Receive(w, r) })
+
+	// Nothing is answered before the server is ready or after it has begun to stop, so the two agree.
+	for _, pattern := range []string{"GET /healthz", "GET /readyz"} {
+		mux.Handle(pattern, func(_ *gate.Call, w http.ResponseWriter, _ *http.Request) error {
+			fmt.Fprintln(w, "ok")
+			return nil
+		})
+	}
+	exporter := promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})
+	mux.Handle("GET /metrics", func(_ *gate.Call, w http.ResponseWriter, r *http.Request) error {
+		exporter.ServeHTTP(w, r)
+		return nil
+	})
+	return mux
+}
