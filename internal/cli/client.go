@@ -1,5 +1,128 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
 
-func clientCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"slipway.dev/slipway/internal/client"
+)
+
+func clientCommands() []*cobra.Command {
+	remote := []*cobra.Command{deployCommand(), diffCommand(), appCommand(), projectCommand(), repoCommand(), tokenCommand(), sopsCommand(), whoamiCommand(), logoutCommand()}
+	for _, cmd := range remote {
+		cmd.PersistentFlags().String("context", "", "the saved sign-in to use, whatever the environment says")
+		_ = cmd.RegisterFlagCompletionFunc("context", completeContexts)
+	}
+	return append(remote, loginCommand(), contextCommand())
+}
+
+// withServer adapts the body of a command that calls the server.
+func withServer(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return usagef("an argument is empty")
+		}
+		c, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		return run(cmd, c, args)
+	}
+}
+
+func connect(cmd *cobra.Command) (*client.Client, error) {
+	found, err := chooseContext(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(found)
+}
+
+// chooseContext takes --context, else the environment, else the current
+// context, else this machine's cluster. A saved token goes only to its own server.
+func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
+	saved, err := client.LoadContexts()
+	if err != nil {
+		return chosen, err
+	}
+	if name, _ := cmd.Flags().GetString("context"); name != "" {
+		if chosen, ok := saved.Contexts[name]; ok {
+			return chosen, nil
+		}
+		return chosen, fmt.Errorf("there is no context %q; 'slipway context list' shows those that there are", name)
+	}
+	var known []client.Context
+	if current, ok := saved.Contexts[saved.Current]; ok {
+		known = append(known, current)
+	}
+	if server, token, caFile, ok := localConnection(cmd); ok {
+		ca, _ := os.ReadFile(caFile)
+		local := client.Context{Server: server, Token: token, CA: string(ca)}
+		if known = append(known, local); cmd.Flags().Changed("data-dir") {
+			return local, nil
+		}
+	}
+	if address := os.Getenv("SLIPWAY_SERVER"); address != "" {
+		if chosen.Server, err = client.ServerURL(address); err != nil {
+			return chosen, fmt.Errorf("SLIPWAY_SERVER: %w", err)
+		}
+		known = slices.DeleteFunc(known, func(c client.Context) bool { return c.Server != chosen.Server })
+	}
+	if len(known) > 0 {
+		chosen = known[0]
+	} else if chosen.Server == "" {
+		return chosen, errors.New("no server is known: start one with 'slipway up', sign in with 'slipway login', or set SLIPWAY_SERVER")
+	}
+	chosen.Token = cmp.Or(os.Getenv("SLIPWAY_TOKEN"), chosen.Token)
+	if file := os.Getenv("SLIPWAY_CA"); file != "" {
+		ca, err := os.ReadFile(file)
+		if err != nil {
+			return chosen, fmt.Errorf("SLIPWAY_CA: %w", err)
+		}
+		chosen.CA = string(ca)
+	}
+	return chosen, nil
+}
+
+// timeoutFlag gives cmd --timeout, and returns what applies it to the command's context.
+func timeoutFlag(cmd *cobra.Command) func() (context.Context, context.CancelFunc) {
+	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "how long to wait, or 0 for no limit; the server carries on afterwards")
+	return func() (context.Context, context.CancelFunc) {
+		if *timeout <= 0 {
+			return context.WithCancel(cmd.Context())
+		}
+		return context.WithTimeoutCause(cmd.Context(), *timeout, fmt.Errorf("gave up after %s", *timeout))
+	}
+}
+
+// completeFrom completes a first argument with the names in a list that the server has.
+func completeFrom[L any](path string, names func(*L) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		c, err := connect(cmd)
+		if err != nil || len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+		defer cancel()
+		list, err := client.Get[L](ctx, c, path, nil)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return names(list), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func mapped[T, R any](items []T, f func(T) R) []R {
+	results := make([]R, len(items))
+	for i, item := range items {
+		results[i] = f(item)
+	}
+	return results
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/client"
+	"slipway.dev/slipway/internal/fielddiff"
+	"slipway.dev/slipway/internal/source"
+)
+
+func diffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "diff [FOLDER | APP]", Short: "Show, field by field, what a folder or a revision would change", Args: cobra.MaximumNArgs(1),
+		Long: `Show what a sync would change in the cluster if an application's source were a
+folder on this machine, or another revision. Nothing is applied, and secret
+values stay masked. The exit status is 0 only if nothing would change.
+
+With --name, the argument is a folder or file. Without it, the argument is the
+name of an application if there is one, else a folder, whose application is the
+one that 'slipway deploy' would update or the only one with a source at that path.`,
+		Example: `  slipway diff ./deploy --name shop
+  slipway diff shop --revision my-branch`,
+	}
+	name := cmd.Flags().String("name", "", "the application to compare with")
+	_ = cmd.RegisterFlagCompletionFunc("name", func(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		return completeApps(cmd, nil, prefix)
+	})
+	f := newDiffFlags(cmd)
+	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+		switch {
+		case *name == "" && len(args) == 0:
+			return usagef("name a folder or an application")
+		case *name != "" && len(args) == 1:
+			f.local = args[0]
+		case *name != "":
+		case f.revision != "" || f.local != "" || !exists(args[0]):
+			*name = args[0]
+		default:
+			f.local = args[0]
+			if *name, err = appOfFolder(cmd, c, f.local); err != nil {
+				return err
+			}
+		}
+		return f.run(cmd, c, *name)
+	})
+	return cmd
+}
+
+func appDiffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "diff NAME", Short: "Show, field by field, what a sync would change", Args: cobra.ExactArgs(1),
+		Long:    "Show what a sync would change. The exit status is 0 only if nothing would.",
+		Example: "  slipway app diff shop\n  slipway app diff shop --local ./deploy",
+	}
+	f := newDiffFlags(cmd)
+	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error { return f.run(cmd, c, args[0]) })
+	return cmd
+}
+
+// appOfFolder finds the application that a folder on this machine is a source of.
+func appOfFolder(cmd *cobra.Command, c *client.Client, folder string) (string, error) {
+	local, err := openLocal(folder, "")
+	if err != nil {
+		return "", err
+	}
+	local.close()
+	list, err := client.Get[v1alpha1.ApplicationList](cmd.Context(), c, "/api/v1/applications", url.Values{})
+	if err != nil {
+		return "", err
+	}
+	var atPath []string
+	for _, app := range list.Items {
+		if app.Name == local.name {
+			return app.Name, nil
+		}
+		if slices.ContainsFunc(app.Spec.AllSources(), func(src v1alpha1.ApplicationSource) bool {
+			return src.Chart == "" && !strings.HasPrefix(src.RepoURL, source.UploadScheme) && path.Clean(src.Path) == local.source.Path
+		}) {
+			atPath = append(atPath, app.Name)
+		}
+	}
+	if len(atPath) != 1 {
+		return "", fmt.Errorf("cannot tell which application %s belongs to: name it with --name", folder)
+	}
+	return atPath[0], nil
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+type diffFlags struct {
+	local, revision string
+	position        int64
+	output          *format
+}
+
+func newDiffFlags(cmd *cobra.Command) *diffFlags {
+	f := &diffFlags{output: outputFlag(cmd)}
+	cmd.Flags().StringVar(&f.local, "local", "", "compare with this folder instead of the application's source")
+	cmd.Flags().StringVar(&f.revision, "revision", "", "compare with this branch, tag or commit")
+	cmd.Flags().Int64Var(&f.position, "source", 0, "which of several sources the folder or revision stands for, from 1")
+	return f
+}
+
+// objectChange is what a sync would do to one object.
+type objectChange struct {
+	// Action is create, update or delete.
+	Action    string             `json:"action"`
+	Group     string             `json:"group,omitempty"`
+	Kind      string             `json:"kind"`
+	Namespace string             `json:"namespace,omitempty"`
+	Name      string             `json:"name"`
+	Fields    []fielddiff.Change `json:"fields,omitempty"`
+}
+
+func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error {
+	if f.local != "" && f.revision != "" {
+		return usagef("give a folder or --revision, not both")
+	}
+	app, err := c.App(cmd.Context(), name, "")
+	if err != nil {
+		return err
+	}
+	request := argo.PreviewRequest{SourcePosition: f.position, Revision: f.revision}
+	if f.local != "" {
+		given, err := packLocal(f.local)
+		if err != nil {
+			return err
+		}
+		upload, err := c.Upload(cmd.Context(), app.Spec.ProjectName(), name, given.archive)
+		if err != nil {
+			return fmt.Errorf("uploading the folder: %w", err)
+		}
+		request.Upload, request.Path = upload.Revision, given.Path
+	}
+	preview, err := client.Do[argo.ManagedResourcesResponse](cmd.Context(), c, http.MethodPost, client.Path("/api/slipway/v1/applications/%s/preview", name), nil, request)
+	if err != nil {
+		return err
+	}
+	changes, err := changesOf(preview.Items)
+	if err != nil {
+		return err
+	}
+	if err := f.output.print(cmd.OutOrStdout(), changes, func(w io.Writer) error { return printChanges(w, changes) }); err != nil {
+		return err
+	}
+	if len(changes) > 0 {
+		return fmt.Errorf("%d of the %d objects of %s would change", len(changes), len(preview.Items), name)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Nothing of %s would change.\n", name)
+	return nil
+}
+
+func changesOf(items []v1alpha1.ResourceDiff) (changes []objectChange, err error) {
+	absent := func(state string) bool { return state == "" || state == "null" }
+	changes = []objectChange{}
+	for _, item := range items {
+		change := objectChange{Action: "update", Group: item.Group, Kind: item.Kind, Namespace: item.Namespace, Name: item.Name}
+		switch {
+		case item.Hook || !item.Modified:
+			continue
+		case absent(item.TargetState):
+			change.Action = "delete"
+		case absent(item.LiveState):
+			change.Action = "create"
+			change.Fields, err = fielddiff.Compare("{}", item.TargetState)
+		default:
+			change.Fields, err = fielddiff.Compare(cmp.Or(item.NormalizedLiveState, item.LiveState), item.PredictedLiveState)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", objectName(item.Kind, item.Namespace, item.Name), err)
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+func printChanges(w io.Writer, changes []objectChange) error {
+	for _, change := range changes {
+		fmt.Fprintf(w, "%s %s\n", change.Action, oneLine(objectName(change.Kind, change.Namespace, change.Name)))
+		for _, field := range change.Fields {
+			fmt.Fprint(w, indented(field.String()))
+		}
+	}
+	return nil
+}
