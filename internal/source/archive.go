@@ -16,10 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// Unpack reads a tar archive, gzipped or not, into a snapshot. For a packaged
-// chart, the snapshot is the chart's folder.
-func Unpack(archive io.Reader, chart bool) (*Snapshot, error) { return unpack("", archive, chart) }
-
+// unpack reads a tar archive, gzipped or not. For a packaged chart, the snapshot is the chart's folder.
 func unpack(cacheDir string, archive io.Reader, chart bool) (*Snapshot, error) {
 	b, err := newBuilder(cacheDir)
 	if err != nil {
