@@ -66,14 +66,15 @@ type build struct {
 	// masked puts placeholders for all secrets. sensitive is set once one has been used.
 	masked, sensitive bool
 	secrets, warnings []string
-	expanded          int // bytes from nested archives
+	foreign           string // the first file that was passed over as not being a manifest
+	expanded          int    // bytes from nested archives
 }
 
 func newBuild(s *server, t task, masked bool) *build {
 	t.Source = *t.Source.DeepCopy()
 	b := &build{task: t, server: s, files: mount{server: s}, masked: masked}
 	if t.Source.Chart != "" {
-		b.files.label, b.Source.Path = t.Source.Chart+"/", ""
+		b.files.label, b.files.packaged, b.Source.Path = t.Source.Chart+"/", true, ""
 	}
 	return b
 }

@@ -50,7 +50,11 @@ func (b *build) directory() error {
 		}
 		return err
 	}
-	return walk(".")
+	if err := walk("."); err != nil || len(b.objects) > 0 || b.foreign == "" {
+		return err
+	}
+	// A folder with nothing but such files is a wrong path or a ruined manifest, not a wish to delete everything.
+	return errorAt(b.foreign, 1, "there is neither apiVersion nor kind, and no Kubernetes object in any other file")
 }
 
 func (b *build) manifest(file string, link bool, options v1alpha1.ApplicationSourceJsonnet) error {
@@ -76,12 +80,16 @@ func (b *build) manifest(file string, link bool, options v1alpha1.ApplicationSou
 	if err != nil {
 		return err
 	}
+	if len(text) == 0 {
+		b.warn("%s is empty", name)
+	}
 	// A file that is not a manifest is not decrypted, so it may be encrypted for other keys.
 	documents, err := readDocuments(name, text, false)
 	if err != nil || len(documents) == 0 {
 		return err
 	}
 	if !slices.ContainsFunc(documents, func(d document) bool { return meantAsManifest(d.value) }) {
+		b.foreign = cmp.Or(b.foreign, name)
 		b.warn("%s is passed over, because it has neither apiVersion nor kind", name)
 		return nil
 	}

@@ -73,7 +73,7 @@ func readDocuments(file string, data []byte, lax bool) ([]document, error) {
 	}
 	var documents []document
 	for _, p := range splitStream(data, lax) {
-		if p.text[0] == '{' || p.text[0] == '[' {
+		if p.text[0] == '{' || p.text[0] == '[' || p.text[0] == '/' && path.Ext(file) == ".json" {
 			found, err := readJSON(file, p)
 			if err == nil {
 				documents = append(documents, found...)
@@ -109,6 +109,9 @@ func readJSON(file string, p piece) ([]document, error) {
 			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(p.text[start:], new(json.RawMessage))); ok {
 				line += lineAt(p.text[start:], int(syntax.Offset)-1) - 1
 			}
+			if strings.HasPrefix(err.Error(), "invalid character '/'") {
+				err = errors.New("JSON does not allow comments")
+			}
 			return nil, &fileError{file, line, err}
 		}
 		if value, err = plain(value, 0); err != nil {
@@ -134,64 +137,12 @@ func readYAML(file string, p piece) (any, error) {
 	if line := secondObject(p); line > 0 {
 		return nil, errorAt(file, line, `a second object begins without "---" before it`)
 	}
-	if value, err = plain(value, 0); err != nil {
+	if value, err = plain(value, 0); errors.Is(err, errNoBreakSpace) {
+		return nil, &fileError{file, p.line + max(lineOf(p.text, "\u00a0"), 1) - 1, err}
+	} else if err != nil {
 		return nil, &fileError{file, p.line, err}
 	}
 	return value, nil
-}
-
-func yamlError(file string, p piece, err error) error {
-	e := located(file, p.line, err)
-	message := e.err.Error()
-	// The library counts from 0 for the faults that its parser finds, and from 1 for those of its scanner.
-	if yamlLine.MatchString(err.Error()) && slices.ContainsFunc(parserFaults, func(s string) bool { return strings.HasPrefix(message, s) }) {
-		e.line++
-	}
-	if anchor, ok := strings.CutPrefix(message, "unknown anchor '"); ok {
-		anchor, _, _ = strings.Cut(anchor, "'")
-		e.line = p.line + max(lineOf(p.text, "*"+anchor), 1) - 1
-	}
-	lines := bytes.Split(bytes.TrimRight(p.text, "\n"), []byte("\n"))
-	e.line = min(e.line, p.line+len(lines)-1)
-	for i, line := range lines {
-		switch {
-		case bytes.HasPrefix(line, []byte("<<<<<<< ")):
-			return errorAt(file, p.line+i, "a merge conflict is not resolved")
-		case (p.line+i == e.line || p.line+i == e.line+1) && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-			return errorAt(file, p.line+i, "YAML does not allow a tab for indentation")
-		}
-	}
-	if strings.HasPrefix(message, "invalid map key") {
-		return errorAt(file, p.line+max(lineOf(p.text, "{{"), 1)-1, "a map is used as a key; if this is a template, quote it or add a Chart.yaml")
-	}
-	return e
-}
-
-var parserFaults = []string{
-	"did not find expected key", "did not find expected '-' indicator", "did not find expected node content",
-	"did not find expected ',' or", "did not find expected <document start>",
-}
-
-// secondObject finds two objects in one document. The second would replace the first, which would then be pruned.
-func secondObject(p piece) int {
-	if bytes.Count(p.text, []byte("\nmetadata:")) < 2 {
-		return 0
-	}
-	seen, number := map[string]int{}, p.line
-	second := 0
-	for line := range bytes.Lines(p.text) {
-		key, _, _ := bytes.Cut(line, []byte(":"))
-		if k := string(key); k == "apiVersion" || k == "kind" {
-			if seen[k]++; seen[k] == 2 && second == 0 {
-				second = number
-			}
-		}
-		number++
-	}
-	if seen["kind"] < 2 {
-		return 0
-	}
-	return second
 }
 
 // plain gives YAML and JSON the same types, so that the same object gets the same bytes from either.
@@ -209,6 +160,8 @@ func plain(value any, depth int) (any, error) {
 				return nil, errors.New("a key is null")
 			} else if !ok {
 				name = fmt.Sprint(key)
+			} else if strings.HasPrefix(name, "\u00a0") {
+				return nil, errNoBreakSpace // What was meant as indentation has become part of a key.
 			}
 			if object[name], err = plain(item, depth+1); err != nil {
 				return nil, err

@@ -63,7 +63,9 @@ func (b *build) loadChart(m mount, dir string, passCredentials bool, depth int) 
 		} else if err == nil && want.Version != "" && !chartutil.IsCompatibleRange(want.Version, sub.Metadata.Version) {
 			err = fmt.Errorf("its version %s is not %s", sub.Metadata.Version, want.Version)
 		}
-		if err != nil {
+		if errors.Is(err, errSubcharts) {
+			return nil, err
+		} else if err != nil {
 			return nil, errorAt(chartFile, lineOf(definition, "name: "+want.Name+"\n"), "the dependency %s: %w", want.Name, err)
 		}
 		if !slices.ContainsFunc(c.Dependencies(), func(have *chart.Chart) bool {
@@ -127,8 +129,7 @@ func (r *chartReader) read() error {
 		return err
 	}
 	// A packaged chart was filtered when it was packed, and its rules may name its own subcharts' archives.
-	packaged := r.dir == "." && r.mount.label != "" && !strings.HasSuffix(r.mount.label, "//")
-	if !packaged && slices.ContainsFunc(entries, func(e dirEntry) bool { return e.name == ignore.HelmIgnore }) {
+	if !r.mount.packaged && slices.ContainsFunc(entries, func(e dirEntry) bool { return e.name == ignore.HelmIgnore }) {
 		file := path.Join(r.dir, ignore.HelmIgnore)
 		data, err := r.mount.read(file)
 		if err != nil {
@@ -202,7 +203,10 @@ func (r *chartReader) add(name string, data []byte, depth int) (err error) {
 	case path.Dir(own) == "charts":
 		return nil // A README among the subcharts is no chart.
 	case isChartData(name):
-		if data, err = r.prepare(file, data); err != nil {
+		if data, err = r.prepare(file, data); err == nil && bytes.Contains(data, []byte("\u00a0")) {
+			err = checkMap(file, data) // Helm would take such indentation for part of a key.
+		}
+		if err != nil {
 			return err
 		}
 	case strings.HasPrefix(own, "templates/"):

@@ -25,13 +25,22 @@ type kustomizeFS struct {
 	// top is the folder to build, and topFile its kustomization as the user knows it.
 	top, topFile string
 
-	generated           map[string][]byte
-	verbatim, resources map[string]bool
-	parsed              []parsedFile
-	places              places
+	generated map[string][]byte
+	roles     map[string]role
+	inherited map[string][]string // namespaces, by the folder that they are handed down to
+	parsed    []parsedFile
+	places    places
 	// fault is the first error of ours. Kustomize would bury it, or take it for a missing file.
 	fault error
 }
+
+type role int
+
+const (
+	roleResource role = iota + 1
+	roleEnv
+	roleVerbatim // Its bytes go into a ConfigMap or Secret as they are.
+)
 
 type parsedFile struct {
 	name     string
@@ -42,7 +51,7 @@ type parsedFile struct {
 func newKustomizeFS(b *build) *kustomizeFS {
 	k := &kustomizeFS{
 		build: b, own: rand.Text(), folders: map[string]mount{}, places: places{},
-		generated: map[string][]byte{}, verbatim: map[string]bool{}, resources: map[string]bool{},
+		generated: map[string][]byte{}, roles: map[string]role{}, inherited: map[string][]string{},
 	}
 	k.top = k.virtual(b.files, b.dir)
 	return k
@@ -96,19 +105,19 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	data, err := m.read(file)
 	switch {
 	case err != nil:
-	case k.verbatim[name]:
+	case k.roles[name] == roleVerbatim:
 		data, err = k.decrypt(m.name(file), data)
+	case k.roles[name] == roleEnv:
+		data, err = k.prepare(m.name(file), data)
 	case slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(file)):
 		if data, err = k.prepare(m.name(file), data); err == nil {
 			data, err = k.kustomization(m, file, data)
 		}
-	case k.resources[name] || slices.Contains(manifestExtensions, path.Ext(file)):
+	case k.roles[name] == roleResource || slices.Contains(manifestExtensions, path.Ext(file)):
 		if data, err = k.prepare(m.name(file), data); err == nil {
-			k.parsed = append(k.parsed, parsedFile{m.name(file), data, k.resources[name]})
+			k.parsed = append(k.parsed, parsedFile{m.name(file), data, k.roles[name] == roleResource})
 			k.places.scan(m.name(file), data)
 		}
-	case wideEncoding(data) != nil && path.Ext(file) == ".env":
-		data, err = k.prepare(m.name(file), data)
 	default:
 		data, err = k.decrypt(m.name(file), data)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -118,4 +119,19 @@ func (k *kustomizeFS) chartValues(m mount, dir string, r release, c types.HelmCh
 		values = loader.MergeMaps(values, more)
 	}
 	return values, nil
+}
+
+// passNamespace returns the namespace for the charts of the kustomization in dir, and hands it down to its bases.
+func (k *kustomizeFS) passNamespace(dir string, spec *types.Kustomization) string {
+	// Kustomize goes depth first, so the last kustomization that named this folder is the one that has come for it.
+	namespace := spec.Namespace
+	if waiting := k.inherited[dir]; len(waiting) > 0 {
+		namespace, k.inherited[dir] = cmp.Or(namespace, waiting[len(waiting)-1]), waiting[:len(waiting)-1]
+	}
+	for _, entry := range slices.Concat(spec.Resources, spec.Components) {
+		if base, file, err := k.CleanedAbs(path.Join(dir, entry)); err == nil && file == "" {
+			k.inherited[string(base)] = append(k.inherited[string(base)], namespace)
+		}
+	}
+	return namespace
 }

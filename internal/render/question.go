@@ -93,7 +93,9 @@ func (s *server) open(r remote) (mount, error) {
 	if r.Chart != "" {
 		label = r.Chart + "/"
 	}
-	return s.mount(askOpen, string(about), label)
+	m, err := s.mount(askOpen, string(about), label)
+	m.packaged = r.Chart != ""
+	return m, err
 }
 
 // download returns a file from the web.
@@ -110,7 +112,7 @@ func (s *server) mount(t topic, about, label string) (mount, error) {
 	if err != nil {
 		return mount{}, err
 	}
-	return mount{s, reply[0], label}, nil
+	return mount{server: s, number: reply[0], label: label}, nil
 }
 
 func (s *server) variable(name string) (string, error) {
@@ -132,6 +134,8 @@ type mount struct {
 	number byte
 	// label comes before a path in messages.
 	label string
+	// packaged is set for a chart from a chart repository.
+	packaged bool
 }
 
 // name is a path as the user knows it.
