@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -274,5 +275,15 @@ func (c *Cache) set(key Key, object *Object) {
 	}
 	for _, app := range c.concerned(key) {
 		c.changed(app)
+	}
+}
+
+// Inherit takes over the interests declared to the cache that this one replaces.
+func (c *Cache) Inherit(old *Cache) {
+	old.mu.RLock()
+	interests := maps.Clone(old.interests)
+	old.mu.RUnlock()
+	for app, interest := range interests {
+		c.Declare(app, interest)
 	}
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -96,15 +97,19 @@ func (c *Client) Get(ctx context.Context, kind Kind, key Key) (*unstructured.Uns
 	return found, err
 }
 
-// List returns the objects of a kind that match a label selector.
-func (c *Client) List(ctx context.Context, kind Kind, namespace, selector string) ([]*unstructured.Unstructured, error) {
-	var found []*unstructured.Unstructured
-	_, err := c.list(ctx, kind, namespace, selector, func(raw []byte) error {
+// Dependents calls each with the objects of a kind that have an owner.
+func (c *Client) Dependents(ctx context.Context, kind Kind, namespace string, each func(*unstructured.Unstructured)) error {
+	_, err := c.list(ctx, kind, namespace, func(raw []byte) error {
+		if !bytes.Contains(raw, []byte(`"ownerReferences"`)) {
+			return nil
+		}
 		item, err := decode(kind, raw)
-		found = append(found, item)
+		if err == nil {
+			each(item)
+		}
 		return err
 	})
-	return found, err
+	return err
 }
 
 // Apply applies an object on the server, taking over any field that it sets.

@@ -169,3 +169,8 @@ func (d *Discovery) ask() (*Catalog, error) {
 func (c *Catalog) equal(o *Catalog) bool {
 	return o != nil && c.KubeVersion == o.KubeVersion && slices.Equal(c.APIVersions, o.APIVersions) && len(c.broken) == len(o.broken)
 }
+
+// GroupResource names the kind as API errors do.
+func (k Kind) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
+}

@@ -113,15 +113,14 @@ func FieldsDigest(object *unstructured.Unstructured) Digest {
 	return DigestOf(without(object.Object, []string{"apiVersion", "kind", "status"}, []string{"name", "namespace"}))
 }
 
-// ownedDigest is FieldsDigest of the part of a live object that we own.
-func ownedDigest(object *unstructured.Unstructured) (digest Digest, owned bool) {
+// OwnedPart returns the fields of a live object that we applied, or nil. It shares memory with the object.
+func OwnedPart(object *unstructured.Unstructured) (part map[string]any) {
 	ManagedFields(object, func(manager, operation, apiVersion string, set FieldSet) {
 		if manager == FieldManager && operation == "Apply" && apiVersion == object.GetAPIVersion() && !set.Leaf() {
-			part, _ := set.project(object.Object).(map[string]any)
-			digest, owned = FieldsDigest(&unstructured.Unstructured{Object: part}), true
+			part, _ = set.project(object.Object).(map[string]any)
 		}
 	})
-	return digest, owned
+	return part
 }
 
 // Content returns a shallow copy of an object without its status and without the

@@ -50,6 +50,13 @@ type header struct {
 	OwnerReferences []struct{}        `json:"ownerReferences"`
 }
 
+func headerOf(object *unstructured.Unstructured) *header {
+	return &header{
+		Labels: object.GetLabels(), Annotations: object.GetAnnotations(),
+		OwnerReferences: make([]struct{}, len(object.GetOwnerReferences())),
+	}
+}
+
 // Rules say how objects are summarised.
 type Rules struct {
 	Tracking Tracking
@@ -57,9 +64,7 @@ type Rules struct {
 }
 
 func (r *Rules) summarise(object *unstructured.Unstructured) *Object {
-	meta := &header{Labels: object.GetLabels(), Annotations: object.GetAnnotations()}
-	meta.OwnerReferences = make([]struct{}, len(object.GetOwnerReferences()))
-	key := KeyOf(object)
+	key, meta := KeyOf(object), headerOf(object)
 	o := &Object{
 		Key:         Key{intern(key.Group), intern(key.Kind), intern(key.Namespace), key.Name},
 		Version:     intern(object.GroupVersionKind().Version),
@@ -75,9 +80,9 @@ func (r *Rules) summarise(object *unstructured.Unstructured) *Object {
 		Controlled:  len(meta.OwnerReferences) > 0,
 		revision:    Revision(object.GetResourceVersion()),
 	}
-	var owned bool
-	if o.Fields, owned = ownedDigest(object); !owned {
-		o.Fields = o.Content
+	o.Fields = o.Content
+	if part := OwnedPart(object); part != nil {
+		o.Fields = FieldsDigest(&unstructured.Unstructured{Object: part})
 	}
 	ManagedFields(object, func(manager, operation, _ string, _ FieldSet) {
 		if (manager != FieldManager || operation != "Apply") && !slices.Contains(o.Managers, manager) {
@@ -110,3 +115,11 @@ func Revision(resourceVersion string) uint64 {
 }
 
 func intern(s string) string { return unique.Make(s).Value() }
+
+// ResourceVersion returns the object's version, or nil if it is not a number.
+func (o *Object) ResourceVersion() *string {
+	if o.revision == 0 {
+		return nil
+	}
+	return new(strconv.FormatUint(o.revision, 10))
+}

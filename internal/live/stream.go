@@ -27,13 +27,10 @@ const (
 )
 
 // list calls each with every object, and returns the version to watch from.
-func (c *Client) list(ctx context.Context, kind Kind, namespace, selector string, each func(raw []byte) error) (string, error) {
+func (c *Client) list(ctx context.Context, kind Kind, namespace string, each func(raw []byte) error) (string, error) {
 	var page metav1.ListMeta
 	for {
 		request := c.Request(http.MethodGet, kind, namespace).Param("limit", strconv.Itoa(pageSize))
-		if selector != "" {
-			request.Param("labelSelector", selector)
-		}
 		if page.Continue != "" {
 			request.Param("continue", page.Continue)
 		}

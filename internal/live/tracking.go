@@ -49,7 +49,11 @@ func (t Tracking) Stamp(object *unstructured.Unstructured, app, namespace string
 	}
 }
 
-// owner returns the application that owns an object, or "".
+// Owner returns the application that owns an object, or "".
+func (t Tracking) Owner(object *unstructured.Unstructured) string {
+	return t.owner(KeyOf(object), headerOf(object))
+}
+
 func (t Tracking) owner(key Key, meta *header) string {
 	if meta.Annotations[annotationInstallation] != t.Installation {
 		return ""

@@ -191,7 +191,7 @@ func (w *kindWatch) report(failure error) {
 // list brings the cache level with a fresh listing.
 func (w *kindWatch) list(ctx context.Context) (string, error) {
 	seen := map[uint64]struct{}{}
-	version, err := w.cache.client.list(ctx, w.kind, w.key.namespace, "", func(raw []byte) error {
+	version, err := w.cache.client.list(ctx, w.kind, w.key.namespace, func(raw []byte) error {
 		meta, err := w.take("", raw)
 		if err == nil {
 			seen[nameHash(meta.Namespace, meta.Name)] = struct{}{}

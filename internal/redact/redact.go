@@ -46,6 +46,16 @@ func (v Values) With(values ...string) Values {
 			}
 		}
 	}
+	return sorted(forms)
+}
+
+// Union returns the values of both sets.
+func (v Values) Union(other Values) Values { return sorted(slices.Concat(v.forms, other.forms)) }
+
+// Empty reports whether the set has no value.
+func (v Values) Empty() bool { return len(v.forms) == 0 }
+
+func sorted(forms []string) Values {
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return Values{slices.Compact(forms)}
 }

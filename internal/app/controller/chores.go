@@ -1,0 +1,98 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+)
+
+const (
+	// chorePause is the least time between two chores.
+	chorePause = 25 * time.Millisecond
+	// busyPause is the time between them while applications wait for a worker.
+	busyPause = 250 * time.Millisecond
+	// maxEvents bounds the events that wait. They only repeat what the status says.
+	maxEvents = 1000
+	// maxEventMessage is the API server's limit.
+	maxEventMessage = 1024
+)
+
+// chores are writes that nobody waits for. They are done one at a time and
+// slowly, so that a commit to a monorepo does not crowd out the syncs it causes.
+type chores struct {
+	mu      sync.Mutex
+	waiting []func(context.Context)
+	wake    chan struct{}
+}
+
+func newChores() *chores { return &chores{wake: make(chan struct{}, 1)} }
+
+func (cs *chores) add(chore func(context.Context)) {
+	cs.mu.Lock()
+	cs.waiting = append(cs.waiting, chore)
+	cs.mu.Unlock()
+	select {
+	case cs.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (cs *chores) next() func(context.Context) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if len(cs.waiting) == 0 {
+		cs.waiting = nil
+		return nil
+	}
+	chore := cs.waiting[0]
+	cs.waiting[0], cs.waiting = nil, cs.waiting[1:]
+	return chore
+}
+
+func (cs *chores) run(ctx context.Context, q *queue) {
+	for ctx.Err() == nil {
+		var pause <-chan time.Time
+		wake := cs.wake
+		if chore := cs.next(); chore != nil {
+			chore(ctx)
+			if wake, pause = nil, time.After(chorePause); q.depth() > 0 {
+				pause = time.After(busyPause)
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-wake:
+		case <-pause:
+		}
+	}
+}
+
+// announce records a Kubernetes event on an Application.
+func (c *controller) announce(app *v1alpha1.Application, kind, reason, message string) {
+	if c.pendingEvents.Add(1) > maxEvents && kind == corev1.EventTypeNormal {
+		c.pendingEvents.Add(-1)
+		return
+	}
+	now := time.Now()
+	about := corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Application", Namespace: app.Namespace, Name: app.Name, UID: app.UID}
+	message = shorten(message, maxEventMessage)
+	c.chores.add(func(ctx context.Context) {
+		defer c.pendingEvents.Add(-1)
+		ctx, cancel := context.WithTimeout(ctx, houseTick)
+		defer cancel()
+		_, err := c.store.Kube.CoreV1().Events(about.Namespace).Create(ctx, &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", about.UID, now.UnixNano())},
+			InvolvedObject: about, Type: kind, Reason: reason, Message: message, Count: 1,
+			Source: corev1.EventSource{Component: "slipway"}, FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now),
+		}, metav1.CreateOptions{})
+		if err != nil && c.ctx.Err() == nil {
+			c.Log.Warn("recording an event", "app", about.Name, "error", err)
+		}
+	})
+}

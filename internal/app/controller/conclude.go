@@ -1,0 +1,189 @@
+package controller
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/apply"
+)
+
+const (
+	defaultHistory = 10
+	// superseded begins the message of an operation that made way for a newer revision.
+	superseded = "Superseded"
+)
+
+// failed reports whether an operation was a whole sync that ended badly by itself or by somebody's wish.
+func failed(state *v1alpha1.OperationState) bool {
+	return state.Phase.Completed() && state.Phase != v1alpha1.OperationSucceeded && whole(&state.Operation) && !wasSuperseded(state)
+}
+
+func wasSuperseded(state *v1alpha1.OperationState) bool {
+	return state.Phase == v1alpha1.OperationFailed && strings.HasPrefix(state.Message, superseded)
+}
+
+// conclude ends an attempt: with another one, with the operation's end, or with a rollback.
+func (p *pass) conclude(state *v1alpha1.OperationState, phase v1alpha1.OperationPhase, message string) {
+	retry := state.Operation.Retry
+	if phase != v1alpha1.OperationSucceeded && (retry.Limit < 0 || state.RetryCount < retry.Limit) {
+		state.RetryCount++
+		state.FinishedAt = new(now())
+		wait := retryDelay(retry.Backoff, state.RetryCount)
+		state.Message = p.public(fmt.Sprintf("Retrying attempt #%d at %s after: %s", state.RetryCount, state.FinishedAt.Add(wait).UTC().Format(time.RFC3339), message))
+		p.wakeIn(wait)
+		return
+	}
+	if phase != v1alpha1.OperationSucceeded && state.RetryCount > 0 {
+		message = fmt.Sprintf("%s (retried %d times)", message, state.RetryCount)
+	}
+	p.finish(state, phase, message)
+	if failed(state) {
+		p.rollBack(state)
+	}
+}
+
+// retryDelay is the wait before the nth retry, with Argo CD's defaults.
+func retryDelay(backoff *v1alpha1.Backoff, n int64) time.Duration {
+	first, limit, factor := 5*time.Second, 3*time.Minute, int64(2)
+	if backoff != nil {
+		first, limit = parseDelay(backoff.Duration, first), parseDelay(backoff.MaxDuration, limit)
+		if backoff.Factor != nil {
+			factor = max(*backoff.Factor, 1)
+		}
+	}
+	return max(time.Second, time.Duration(min(float64(first)*math.Pow(float64(factor), float64(n-1)), float64(limit))))
+}
+
+func parseDelay(text string, fallback time.Duration) time.Duration {
+	if _, err := strconv.Atoi(text); err == nil {
+		text += "s"
+	}
+	if delay, err := time.ParseDuration(text); err == nil && delay > 0 {
+		return delay
+	}
+	return fallback
+}
+
+// retryIsDue begins the next attempt if its time has come.
+func (p *pass) retryIsDue(state *v1alpha1.OperationState) bool {
+	op := &state.Operation
+	if left := time.Until(state.FinishedAt.Add(retryDelay(op.Retry.Backoff, state.RetryCount))); left > 0 {
+		p.wakeIn(left)
+		return false
+	}
+	state.FinishedAt, p.st.pinned = nil, nil
+	if op.Retry.Refresh && op.Sync != nil && op.InfoValue(v1alpha1.InfoRollback) == "" {
+		state.SyncResult, op.Sync.Revision, op.Sync.Revisions, op.Sync.Source, op.Sync.Sources = nil, "", nil, nil, nil
+	} else if state.SyncResult != nil {
+		state.SyncResult.Resources = nil
+	}
+	p.beginAttempt(state)
+	return true
+}
+
+// supersede ends a waiting operation if automated sync has something newer to do.
+func (p *pass) supersede(state *v1alpha1.OperationState) bool {
+	if p.head == nil || automation(p.app) == nil {
+		return false
+	}
+	op, pinned := &state.Operation, p.st.pinned
+	if p.st.headAtStart == "" {
+		// The source may have moved while no server ran.
+		if p.st.headAtStart = p.head.content; op.InitiatedBy.Automated && op.InfoValue(v1alpha1.InfoHeld) == "" && pinned != nil {
+			p.st.headAtStart = pinned.content
+		}
+	}
+	if p.head.content == p.st.headAtStart || pinned != nil && p.head.content == pinned.content || apply.HookRunning(state.SyncResult) {
+		return false
+	}
+	p.finish(state, v1alpha1.OperationFailed, fmt.Sprintf("%s by revision %s while %s", superseded, short(p.head.revisions), state.Message))
+	return true
+}
+
+// finish ends the operation.
+func (p *pass) finish(state *v1alpha1.OperationState, phase v1alpha1.OperationPhase, message string) {
+	state.Phase, state.Message, state.FinishedAt = phase, p.public(message), new(now())
+	op, revision := &state.Operation, ""
+	setInfo(op, infoAttempt, "")
+	p.app.Operation = nil
+	if state.SyncResult != nil {
+		revision = strings.Join(state.SyncResult.AllRevisions(), ",")
+	}
+	switch {
+	case phase == v1alpha1.OperationSucceeded && whole(op):
+		p.st.settled = p.st.pinned.content
+		if op.Sync.Manifests == nil {
+			p.remember(state)
+		}
+	case failed(state) && p.head != nil:
+		p.st.failedUnder = p.circumstances()
+	}
+	if op.InfoValue(v1alpha1.InfoHeld) == "" {
+		if p.st.pinned != nil && p.head != nil && p.st.pinned.Prepared != p.head.Prepared {
+			// What only this operation wanted is no longer wanted.
+			p.wakeIn(0)
+		}
+		p.st.pinned = nil
+	}
+
+	p.c.Metrics.syncs.WithLabelValues(p.app.Spec.ProjectName(), string(phase)).Inc()
+	if phase == v1alpha1.OperationSucceeded {
+		p.c.Log.Info("synced", "app", p.app.Name, "revision", revision)
+		p.c.announce(p.app, corev1.EventTypeNormal, "OperationCompleted", "Sync operation to "+revision+" succeeded")
+	} else {
+		p.c.Log.Warn("sync failed", "app", p.app.Name, "revision", revision, "message", state.Message)
+		p.c.announce(p.app, corev1.EventTypeWarning, "OperationCompleted", "Sync operation to "+revision+" failed: "+state.Message)
+	}
+}
+
+// remember adds a sync to the history.
+func (p *pass) remember(state *v1alpha1.OperationState) {
+	history, result := p.app.Status.History, state.SyncResult
+	entry := v1alpha1.RevisionHistory{
+		Revision: result.Revision, Revisions: result.Revisions, Source: result.Source, Sources: result.Sources,
+		DeployStartedAt: &state.StartedAt, DeployedAt: *state.FinishedAt, InitiatedBy: state.Operation.InitiatedBy,
+	}
+	if len(history) > 0 {
+		entry.ID = history[len(history)-1].ID + 1
+	}
+	limit := int64(defaultHistory)
+	if chosen := p.app.Spec.RevisionHistoryLimit; chosen != nil && *chosen >= 0 {
+		limit = *chosen
+	}
+	if p.awaitsHealth() {
+		// A rollback needs somewhere to return to.
+		limit = max(limit, 1)
+	}
+	history = append(slices.Clone(history), entry)
+	p.app.Status.History = history[max(0, int64(len(history))-limit):]
+}
+
+// noteOperation shows as a condition that an automated sync has failed and why.
+func (p *pass) noteOperation() {
+	state := p.app.Status.OperationState
+	switch {
+	case state == nil || automation(p.app) == nil || p.head == nil:
+	case state.Phase == v1alpha1.OperationRunning && state.FinishedAt != nil:
+		p.note(v1alpha1.ConditionSync, "%s", state.Message)
+	case failed(state) && (p.attempted(state) || state.Operation.InfoValue(v1alpha1.InfoRollback) != ""):
+		p.note(v1alpha1.ConditionSync, "The sync failed, and is tried again on the next commit or with `slipway app sync %s`: %s", p.app.Name, state.Message)
+	}
+}
+
+// short abbreviates commits as Git does.
+func short(revisions []string) string {
+	revisions = slices.Clone(revisions)
+	for i, revision := range revisions {
+		if len(revision) >= 40 {
+			revisions[i] = strings.TrimPrefix(revision, "sha256:")[:7]
+		}
+	}
+	return strings.Join(revisions, ",")
+}

@@ -1,0 +1,97 @@
+package controller
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/apply"
+	"slipway.dev/slipway/internal/live"
+)
+
+const (
+	// massPrune is the number of objects above which pruning most of an application needs approval.
+	massPrune = 10
+	// clockSkew is how far the approver's clock may be from ours.
+	clockSkew = 5 * time.Minute
+	// maxNamed objects are named in the request for approval.
+	maxNamed = 20
+
+	awaitsApproval = "ignored (waits for approval)"
+	keptByRollback = "ignored (a rollback keeps volumes)"
+)
+
+func (p *pass) prunable(item apply.Item) bool {
+	return item.Extraneous() && !item.Live.Terminating && p.scope.Options.With(item.Directives()).Get("Prune") != "false"
+}
+
+// spare returns the objects that an operation must not prune, each with the reason.
+func (p *pass) spare(op *v1alpha1.Operation, items []apply.Item) map[live.Key]string {
+	var candidates []live.Key
+	total := 0
+	for _, item := range items {
+		if !item.Directives().Hook() {
+			total++
+		}
+		if p.prunable(item) {
+			candidates = append(candidates, item.Key)
+		}
+	}
+	rollback := op.InfoValue(v1alpha1.InfoRollback) != "" || op.InfoValue(v1alpha1.InfoHeld) != "" && op.InitiatedBy.Automated
+	return guard(candidates, total, op.InitiatedBy.Automated && op.InfoValue(infoApproved) == "", rollback)
+}
+
+// guard decides which of an application's total objects may not be pruned.
+func guard(candidates []live.Key, total int, needsApproval, rollback bool) map[live.Key]string {
+	mass := len(candidates) > massPrune && 2*len(candidates) > total
+	var spared map[live.Key]string
+	for _, key := range candidates {
+		kind, reason := key.GroupKind(), ""
+		switch {
+		// Deleting a namespace would delete the claims in it.
+		case rollback && (kind == live.KindClaim || kind == live.KindNamespace):
+			reason = keptByRollback
+		case needsApproval && (mass || kind == live.KindClaim || kind == live.KindNamespace || kind == live.KindCRD):
+			reason = awaitsApproval
+		default:
+			continue
+		}
+		if spared == nil {
+			spared = map[live.Key]string{}
+		}
+		spared[key] = reason
+	}
+	return spared
+}
+
+// approvedAt returns the time of the Application's approval, or zero.
+func (p *pass) approvedAt() time.Time {
+	at, _ := time.Parse(time.RFC3339, strings.TrimSpace(p.app.Annotations[v1alpha1.AnnotationDeletionApproved]))
+	return at
+}
+
+// approved reports whether deleting exactly these objects has been approved, and
+// otherwise asks for it. An approval counts only for the list that the stored
+// status showed, and is used up, so it never covers a later deletion.
+func (p *pass) approved(waiting []apply.Item) bool {
+	if p.approval = ""; len(waiting) == 0 {
+		return false
+	}
+	names := make([]string, len(waiting))
+	for i, item := range waiting {
+		names[i] = item.String()
+	}
+	list := strings.Join(names[:min(len(names), maxNamed)], ", ")
+	if digest := live.DigestOf(names); len(names) > maxNamed {
+		list += fmt.Sprintf(" and %d more (list %x)", len(names)-maxNamed, digest[:6])
+	}
+	message := p.public(fmt.Sprintf("Pruning waits for `slipway app approve %s`: %s", p.app.Name, list))
+	p.approval = message
+	asked := p.storedCondition(v1alpha1.ConditionApproval, message)
+	if asked == nil || asked.LastTransitionTime == nil {
+		delete(p.app.Annotations, v1alpha1.AnnotationDeletionApproved)
+		return false
+	}
+	return p.approvedAt().After(asked.LastTransitionTime.Add(-clockSkew))
+}

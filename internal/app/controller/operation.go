@@ -1,0 +1,318 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/apply"
+	"slipway.dev/slipway/internal/live"
+)
+
+// Names in an operation's info that only the controller reads.
+const (
+	// infoInputs identifies what the Application was rendered from, but for the revisions.
+	infoInputs = "slipway.dev/inputs"
+	// infoHeldInputs is infoInputs of the revision that is held back.
+	infoHeldInputs = "slipway.dev/held-inputs"
+	// infoAttempt is when the present attempt began. It also tells its hooks from those of others.
+	infoAttempt = "slipway.dev/attempt"
+	// infoApproved marks the operation that carries out an approved deletion.
+	infoApproved = "slipway.dev/approved"
+)
+
+const (
+	defaultTimeout = time.Hour
+	// rollbackTimeout is shorter, since a broken revision runs until it is over.
+	rollbackTimeout = 10 * time.Minute
+	// peerPatience bounds the wait for other applications before a prune.
+	peerPatience = 30 * time.Second
+)
+
+func timeoutOf(app *v1alpha1.Application) (time.Duration, error) {
+	fallback := defaultTimeout
+	if app.Annotations[v1alpha1.AnnotationAutoRollback] == "true" {
+		fallback = rollbackTimeout
+	}
+	text, set := app.Annotations[v1alpha1.AnnotationTimeout]
+	if !set {
+		return fallback, nil
+	}
+	timeout, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || timeout <= 0 {
+		return fallback, fmt.Errorf("annotation %s is %q, not a duration such as 10m", v1alpha1.AnnotationTimeout, text)
+	}
+	return timeout, nil
+}
+
+// operating reports whether an operation is asked for or under way.
+func (p *pass) operating() bool {
+	state := p.app.Status.OperationState
+	return p.app.Operation != nil || state != nil && !state.Phase.Completed()
+}
+
+// whole reports whether an operation syncs the whole Application, for real.
+func whole(op *v1alpha1.Operation) bool {
+	return op.Sync != nil && !op.Sync.DryRun && len(op.Sync.Resources) == 0
+}
+
+func (p *pass) awaitsHealth() bool {
+	state := p.app.Status.OperationState
+	return p.app.Annotations[v1alpha1.AnnotationAutoRollback] == "true" && state != nil && whole(&state.Operation)
+}
+
+func setInfo(op *v1alpha1.Operation, name, value string) {
+	op.Info = slices.DeleteFunc(slices.Clone(op.Info), func(info v1alpha1.Info) bool { return info.Name == name })
+	if value != "" {
+		op.Info = append(op.Info, v1alpha1.Info{Name: name, Value: value})
+	}
+}
+
+// begin turns the requested operation into the running one.
+func (p *pass) begin() *v1alpha1.OperationState {
+	state := &v1alpha1.OperationState{Operation: *p.app.Operation.DeepCopy(), Phase: v1alpha1.OperationRunning, StartedAt: now()}
+	op := &state.Operation
+	setInfo(op, infoInputs, p.inputs)
+	p.noteHold(op)
+	p.app.Status.OperationState, p.st.headAtStart = state, ""
+	if whole(op) {
+		p.st.pinned, p.st.settled = nil, unsettledContent
+	}
+	p.beginAttempt(state)
+	return state
+}
+
+func (p *pass) beginAttempt(state *v1alpha1.OperationState) {
+	setInfo(&state.Operation, infoAttempt, time.Now().UTC().Format(time.RFC3339Nano))
+	p.st.barrier, p.st.obstacles = time.Time{}, nil
+}
+
+// operate advances the operation as far as it can go now.
+func (p *pass) operate(ctx context.Context) {
+	state := p.app.Status.OperationState
+	if state == nil || state.Phase.Completed() {
+		state = p.begin()
+	} else if state.Operation.InfoValue(infoAttempt) == "" {
+		p.beginAttempt(state)
+	}
+	if state.Phase == v1alpha1.OperationTerminating || p.app.Operation == nil {
+		p.abort(ctx, state, "Operation terminated")
+		return
+	}
+	if state.FinishedAt != nil && !p.retryIsDue(state) {
+		p.supersede(state)
+		return
+	}
+
+	outcome, err := p.step(ctx, state)
+	switch {
+	case errors.Is(err, errInterrupted) || p.c.ctx.Err() != nil:
+		p.wakeIn(0)
+		return
+	case live.Transient(err):
+		outcome, p.unsettled = &apply.Outcome{Phase: v1alpha1.OperationRunning, Message: "trying again after: " + err.Error()}, true
+	case err != nil:
+		outcome = &apply.Outcome{Phase: v1alpha1.OperationError, Message: err.Error()}
+	}
+	p.maskResults()
+	if outcome.Phase.Completed() {
+		p.conclude(state, outcome.Phase, outcome.Message)
+		return
+	}
+
+	state.Message = p.public(outcome.Message)
+	if outcome.Wake > 0 {
+		p.wakeIn(outcome.Wake)
+	}
+	if outcome.Unconfirmed {
+		p.note(v1alpha1.ConditionApproval, "%s: run `slipway app approve %s`", outcome.Message, p.app.Name)
+	}
+	if !p.supersede(state) && !outcome.Unconfirmed {
+		p.enforceDeadline(ctx, state)
+	}
+}
+
+// step checks that the sync may run, and runs it.
+func (p *pass) step(ctx context.Context, state *v1alpha1.OperationState) (*apply.Outcome, error) {
+	op := &state.Operation
+	if op.Sync == nil {
+		return nil, errors.New("the operation has no sync")
+	}
+	if p.scope == nil || p.inputs == "" {
+		return nil, p.trouble
+	}
+	if wait, err := p.blocked(state); wait != nil || err != nil {
+		return wait, err
+	}
+	target, err := p.resolve(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	if p.mustRecordFirst(op, target) {
+		if err := p.Checkpoint(ctx); err != nil {
+			return nil, err
+		}
+	}
+
+	sync := &apply.Sync{
+		Scope: *p.scope, Host: p, Desired: target.Desired, Operation: op.Sync, Result: state.SyncResult,
+		Attempt: op.InfoValue(infoAttempt), AwaitHealth: p.awaitsHealth(), Applied: &p.st.applied,
+		Spare:     func(items []apply.Item) map[live.Key]string { return p.spare(op, items) },
+		Confirmed: op.InfoValue(infoApproved) != "" || !p.approvedAt().Before(state.StartedAt.Time),
+	}
+	sync.Options = slices.Concat(sync.Options, op.Sync.SyncOptions)
+	outcome, err := sync.Step(ctx)
+	if sync.Catalog != p.scope.Catalog {
+		p.scope.Catalog = sync.Catalog
+		p.wakeIn(0)
+	}
+	return outcome, err
+}
+
+// blocked returns the wait for a sync window or a dependency, or nil.
+func (p *pass) blocked(state *v1alpha1.OperationState) (*apply.Outcome, error) {
+	op := &state.Operation
+	windows, err := p.binding.Rules.Windows(p.app, p.binding.Cluster.Identity())
+	if err != nil || op.Sync.DryRun {
+		return nil, err
+	}
+	if err := windows.Permit(time.Now(), !op.InitiatedBy.Automated, state.StartedAt.Time); err != nil {
+		return &apply.Outcome{Phase: v1alpha1.OperationRunning, Message: "The sync is " + err.Error(), Wake: untilNextMinute()}, nil
+	}
+	if state.SyncResult == nil && whole(op) && op.InfoValue(v1alpha1.InfoRollback) == "" {
+		if err := p.awaitDependencies(); err != nil {
+			return &apply.Outcome{Phase: v1alpha1.OperationRunning, Message: err.Error()}, nil
+		}
+	}
+	return nil, nil
+}
+
+func untilNextMinute() time.Duration {
+	return time.Until(time.Now().Truncate(time.Minute).Add(time.Minute + 10*time.Millisecond))
+}
+
+// resolve returns what the operation syncs. The first time, it fixes the revisions in the result.
+func (p *pass) resolve(ctx context.Context, state *v1alpha1.OperationState) (*rendering, error) {
+	request := state.Operation.Sync
+	if result := state.SyncResult; result != nil {
+		return p.pin(ctx, result.AllSources(), result.AllRevisions(), request.Manifests)
+	}
+	sources, revisions := request.AllSources(), request.AllRevisions()
+	if len(sources) == 0 {
+		sources = p.app.Spec.AllSources()
+	}
+	if err := p.binding.CheckSources(sources); err != nil {
+		return nil, err
+	}
+	if !state.Operation.InitiatedBy.Automated && state.Operation.InfoValue(v1alpha1.InfoRollback) == "" && request.Manifests == nil {
+		// Somebody who has just pushed means that commit, which the last poll may not have seen.
+		if err := p.c.Sources.Refresh(ctx, p.refsOf(sources, revisions)...); err != nil {
+			return nil, errors.New(err.Error())
+		}
+	}
+	target, err := p.pin(ctx, sources, revisions, request.Manifests)
+	if err != nil {
+		return nil, err
+	}
+	result := &v1alpha1.SyncOperationResult{Sources: sources, Revisions: target.revisions}
+	if len(sources) == 1 && len(request.Sources) == 0 && (len(p.app.Spec.Sources) == 0 || request.Source != nil) {
+		result = &v1alpha1.SyncOperationResult{Source: sources[0], Revision: strings.Join(target.revisions, "")}
+	}
+	if policy := p.app.Spec.SyncPolicy; policy != nil {
+		result.ManagedNamespaceMetadata = policy.ManagedNamespaceMetadata
+	}
+	state.SyncResult, target.request = result, p.requestOf(result.AllSources(), result.AllRevisions(), request.Manifests)
+	return target, nil
+}
+
+// largeSync is the size from which a sync takes long enough for somebody to watch it.
+const largeSync = 50
+
+// mustRecordFirst reports whether an operation has to be stored before it applies
+// anything. Most need not: they end within this pass, and after a crash the next
+// comparison finds what is left to do. That saves a third of the status writes.
+func (p *pass) mustRecordFirst(op *v1alpha1.Operation, target *rendering) bool {
+	if stored := p.stored.Status.OperationState; stored != nil && stored.SyncResult != nil && stored.Operation.InfoValue(infoAttempt) == op.InfoValue(infoAttempt) {
+		return false
+	}
+	return p.awaitsHealth() || op.InfoValue(infoApproved) != "" || op.InfoValue(v1alpha1.InfoRollback) != "" ||
+		whole(op) && len(target.Targets) > largeSync || slices.ContainsFunc(target.Targets, func(t *apply.Target) bool {
+		return whole(op) && t.Directives.Hook() || !t.Directives.Hook() && !p.st.cache.isRecorded(t.GroupKind())
+	})
+}
+
+// OthersCaughtUp implements apply.Host.
+func (p *pass) OthersCaughtUp() bool {
+	if p.st.barrier.IsZero() {
+		p.st.barrier, p.st.children = time.Now(), map[string]uint64{}
+		for _, object := range p.scope.Cache.Owned(p.app.Name) {
+			if version := object.ResourceVersion(); object.GroupKind() == live.KindApplication && !object.Terminating && version != nil &&
+				object.Namespace == p.app.Namespace && p.binding.Cluster.Server == v1alpha1.InClusterServer {
+				p.st.children[object.Name] = live.Revision(*version)
+			}
+		}
+	}
+	since := p.st.headSince
+	if p.app.DeletionTimestamp != nil {
+		since = p.st.barrier
+	}
+	return p.c.peers.caughtUp(p.app.Name, since, p.st.children) || time.Since(p.st.barrier) > peerPatience
+}
+
+// maskResults takes secret values out of what a step has written.
+func (p *pass) maskResults() {
+	if state := p.app.Status.OperationState; state != nil && state.SyncResult != nil && !state.Phase.Completed() {
+		for i := range state.SyncResult.Resources {
+			result := &state.SyncResult.Resources[i]
+			result.Message, result.Images = p.public(result.Message), p.publicSet(result.Images)
+		}
+	}
+}
+
+func (p *pass) enforceDeadline(ctx context.Context, state *v1alpha1.OperationState) {
+	timeout, _ := timeoutOf(p.app)
+	began, _ := time.Parse(time.RFC3339Nano, state.Operation.InfoValue(infoAttempt))
+	if approved := p.approvedAt(); approved.After(began) && approved.Before(time.Now().Add(clockSkew)) {
+		began = approved
+	}
+	if left := time.Until(began.Add(timeout)); left > 0 {
+		p.wakeIn(left)
+		return
+	}
+	message := fmt.Sprintf("The sync did not end within %s (annotation %s): %s", timeout, v1alpha1.AnnotationTimeout, state.Message)
+	if p.scope != nil && state.SyncResult != nil {
+		for _, result := range state.SyncResult.Resources {
+			if result.HookPhase == v1alpha1.OperationRunning {
+				message += p.Evidence(ctx, apply.KeyOfResult(result))
+				break
+			}
+		}
+	}
+	if p.stopHooks(ctx, state, "the sync timed out") {
+		p.conclude(state, v1alpha1.OperationFailed, message)
+	}
+}
+
+// abort ends an operation at somebody's wish: it is neither tried again nor rolled back.
+func (p *pass) abort(ctx context.Context, state *v1alpha1.OperationState, reason string) {
+	if p.stopHooks(ctx, state, reason) {
+		p.finish(state, v1alpha1.OperationFailed, reason)
+	}
+}
+
+// stopHooks deletes the running hooks. It gives up on those of a cluster that cannot be reached.
+func (p *pass) stopHooks(ctx context.Context, state *v1alpha1.OperationState, reason string) bool {
+	if p.scope == nil || state.SyncResult == nil {
+		return true
+	}
+	err := p.scope.Abort(ctx, state.SyncResult, reason)
+	if live.Transient(err) {
+		state.Message, p.unsettled = p.public("stopping the hooks: "+err.Error()), true
+		return false
+	}
+	return true
+}

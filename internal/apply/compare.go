@@ -1,0 +1,239 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"slipway.dev/slipway/internal/live"
+)
+
+// parallel is how many requests one application has under way at once.
+const parallel = 8
+
+// Scope is one application's access to its cluster.
+type Scope struct {
+	// Client has the rights that the application's project gives it.
+	Client  *live.Client
+	Cache   *live.Cache
+	Catalog *live.Catalog
+	// Permit says why an object may not be read, written or deleted.
+	Permit  func(live.Key) error
+	Ignore  Ignore
+	Options Options
+}
+
+// Item is an object that the source wants, or the cluster has, or both.
+type Item struct {
+	live.Key
+	// Target is nil for an object that the source no longer has.
+	Target *Target
+	// Live is nil for an object that does not exist.
+	Live *live.Object
+	// Differs says that applying the target would change the cluster.
+	Differs bool
+	// Forbidden says why the application may not touch the object.
+	Forbidden error
+	// SharedWith is another application that owns the object and still wants it.
+	SharedWith string
+}
+
+// Directives returns the target's directives, or else the live object's.
+func (i Item) Directives() Directives {
+	if i.Target != nil {
+		return i.Target.Directives
+	}
+	return i.Live.Directives
+}
+
+// Version returns the object's API version.
+func (i Item) Version() string {
+	if i.Target != nil {
+		return i.Target.Version
+	}
+	return i.Live.Version
+}
+
+// Extraneous reports whether the object is to be pruned.
+func (i Item) Extraneous() bool { return i.Target == nil && !i.Directives().Hook() }
+
+// verdict is the last comparison that needed the server, and the live state that it holds for.
+type verdict struct {
+	// fields is set after our own apply: the target holds while they stay as they were.
+	fields  live.Digest
+	content live.Digest
+	differs bool
+	// refusal is why the server would not take the target.
+	refusal error
+}
+
+// Interest returns what the cache must know to compare and sync these targets.
+func (s *Scope) Interest(d *Desired) live.Interest {
+	var interest live.Interest
+	for _, t := range d.Targets {
+		switch {
+		case s.Permit(t.Key) != nil:
+		case t.generated:
+			interest.Kinds = append(interest.Kinds, t.GroupKind())
+		case t.Directives.Hook():
+			interest.Reads = append(interest.Reads, t.Key)
+		default:
+			interest.Wants = append(interest.Wants, t.Key)
+		}
+	}
+	return interest
+}
+
+// Compare sets the targets beside the cluster. Hooks appear only as the live
+// objects that they left. The cache must have been awaited for Interest.
+func (s *Scope) Compare(ctx context.Context, d *Desired) ([]Item, error) {
+	items := make([]Item, 0, len(d.Targets))
+	wanted := make(map[live.Key]bool, len(d.Targets))
+	var doubtful []int
+	for _, t := range d.Targets {
+		if t.Directives.Hook() {
+			continue
+		}
+		wanted[t.Key] = true
+		item, certain := s.compareLocally(d, t)
+		if !certain {
+			doubtful = append(doubtful, len(items))
+		}
+		items = append(items, item)
+	}
+	if err := each(doubtful, func(i int) error { return s.compareOnServer(ctx, d, &items[i]) }); err != nil {
+		return nil, err
+	}
+	for _, object := range s.Cache.Owned(d.App) {
+		// An object that another application wants is left for it to take over.
+		if !wanted[object.Key] && !object.Controlled && s.Permit(object.Key) == nil && len(s.Cache.Wanters(object.Key, d.App)) == 0 {
+			items = append(items, Item{Key: object.Key, Live: object})
+		}
+	}
+	return items, nil
+}
+
+func (s *Scope) compareLocally(d *Desired, t *Target) (item Item, certain bool) {
+	item = Item{Key: t.Key, Target: t, Differs: true, Forbidden: s.Permit(t.Key)}
+	if item.Forbidden != nil {
+		return item, true
+	}
+	if item.Live = s.Cache.Get(t.Key); item.Live == nil {
+		return item, true
+	}
+	// Many charts bring the same CRDs, so who owns one is no difference.
+	if item.Live.Owner != d.Tracking.Name(d.App) && t.GroupKind() != live.KindCRD {
+		for _, other := range s.Cache.Wanters(t.Key, d.App) {
+			if d.Tracking.Name(other) == item.Live.Owner {
+				item.SharedWith = other
+			}
+		}
+		return item, true
+	}
+	switch {
+	case item.Live.Fields == t.fields || item.Live.Fields == t.verdict.fields:
+		item.Differs = false
+	case item.Live.Content == t.verdict.content:
+		item.Differs = t.verdict.differs
+	default:
+		return item, false
+	}
+	return item, true
+}
+
+func (s *Scope) compareOnServer(ctx context.Context, d *Desired, item *Item) error {
+	t := item.Target
+	kind, served := s.Catalog.Kind(t.GroupKind(), t.Version)
+	if !served {
+		return nil
+	}
+	current, err := s.Client.Get(ctx, kind, t.Key)
+	if err != nil {
+		return t.Wrap(err)
+	}
+	if current == nil {
+		item.Live = nil
+		return nil
+	}
+	if item.Live.Owner == d.Tracking.Name(d.App) {
+		// Until we own what an earlier tool set, a field dropped from the source would not show.
+		if current, err = s.adopt(ctx, t, kind, current, argoManager); err != nil {
+			return t.Wrap(err)
+		}
+	}
+	prediction, err := s.Predict(ctx, d, t, current, item.Live.Owner)
+	if err != nil {
+		return err
+	}
+	if item.Live, err = s.Cache.Observe(ctx, current); err != nil {
+		return t.Wrap(err)
+	}
+	item.Differs = prediction.Differs
+	t.verdict = verdict{content: item.Live.Content, differs: prediction.Differs, refusal: prediction.Refusal}
+	return nil
+}
+
+// Prediction is what applying a target would do to a live object.
+type Prediction struct {
+	// Before and After are the object's content without the fields that are ignored.
+	Before, After map[string]any
+	Differs       bool
+	// Refusal is why the server would not take the target. After is nil then.
+	Refusal error
+}
+
+// Predict asks the server what applying a target would do. It changes nothing.
+// owner is who the object is marked with now, which for a CRD is no difference.
+func (s *Scope) Predict(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured, owner string) (Prediction, error) {
+	if t.GroupKind() != live.KindCRD || owner == d.Tracking.Name(d.App) {
+		owner = d.App
+	}
+	wanted := d.objectOf(t, owner)
+	// An ignored field may be one that cannot change, so the trial must not try to.
+	err := s.Ignore.keepLive(ctx, wanted, current)
+	var p Prediction
+	if err == nil {
+		p.Before, err = s.Ignore.strip(ctx, current, current)
+	}
+	if err != nil {
+		return p, t.Wrap(err)
+	}
+	kind, _ := s.Catalog.Kind(t.GroupKind(), t.Version)
+	predicted, err := s.send(ctx, t, kind, wanted, true)
+	if live.Transient(err) {
+		return p, t.Wrap(err)
+	}
+	if err != nil {
+		p.Differs, p.Refusal = true, err
+		return p, nil
+	}
+	if predicted.GetResourceVersion() != current.GetResourceVersion() && predicted.GetResourceVersion() != "" && ctx.Value(retried{}) == nil {
+		// Somebody wrote between the two requests, and their change is not our difference.
+		if again, err := s.Client.Get(ctx, kind, t.Key); err == nil && again != nil {
+			*current = *again
+			return s.Predict(context.WithValue(ctx, retried{}, true), d, t, current, owner)
+		}
+	}
+	if p.After, err = s.Ignore.strip(ctx, predicted, current); err != nil {
+		return p, t.Wrap(err)
+	}
+	p.Differs = live.DigestOf(p.Before) != live.DigestOf(p.After)
+	return p, nil
+}
+
+// retried marks the context of a second try.
+type retried struct{}
+
+// Unserved returns the first kind among the targets that the cluster does not serve, if any.
+func (s *Scope) Unserved(d *Desired) (schema.GroupKind, bool) {
+	at := slices.IndexFunc(d.Targets, func(t *Target) bool {
+		_, served := s.Catalog.Kind(t.GroupKind(), t.Version)
+		return !served
+	})
+	if at < 0 {
+		return schema.GroupKind{}, false
+	}
+	return d.Targets[at].GroupKind(), true
+}
