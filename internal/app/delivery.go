@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
+	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/binding"
 	"slipway.dev/slipway/internal/app/controller"
 	"slipway.dev/slipway/internal/app/inspect"
@@ -116,6 +117,12 @@ func signal(to chan<- struct{}) {
 	case to <- struct{}{}:
 	default:
 	}
+}
+
+// CheckRender says why an Application's sources cannot be rendered, or returns nil.
+func (d *Delivery) CheckRender(ctx context.Context, app *v1alpha1.Application) error {
+	_, err := d.Inspect.Manifests(ctx, app, nil)
+	return err
 }
 
 // Reconcile runs the controller until ctx ends. One replica at a time may call it.

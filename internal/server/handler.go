@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"slipway.dev/slipway/internal/app"
 	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/connection"
@@ -20,10 +21,10 @@ import (
 )
 
 // newHandler joins every protocol behind the one gate.
-func newHandler(s *store.Store, authority *auth.Authority, d *delivery, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
+func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
 	api := &argo.API{
 		Store: s, Authority: authority, Uploads: d.Uploads,
-		Commands:    &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.render},
+		Commands:    &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.CheckRender},
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}
 	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, api.Methods())

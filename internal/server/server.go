@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/app"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/leader"
@@ -80,10 +81,7 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	leading := prometheus.NewGauge(prometheus.GaugeOpts{Name: "slipway_leader", Help: "1 on the replica that reconciles."})
 	metrics.MustRegister(leading, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	d, err := newDelivery(s, o, metrics)
-	if err != nil {
-		return err
-	}
+	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics})
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error {
 		return leader.Run(ctx, s, o.CacheDir, o.Log, func(term context.Context) error {
