@@ -3,7 +3,7 @@ package argo
 // PreviewRequest asks what a sync would change if one source were different.
 type PreviewRequest struct {
 	AppRef
-	// SourcePosition counts from 1. Unset means the first source.
+	// SourcePosition counts from 1. It may be left out if there is one source.
 	SourcePosition int64  `json:"sourcePosition,omitempty"`
 	Revision       string `json:"revision,omitempty"`
 	// Upload is the digest of an upload that takes the place of the source's repository.

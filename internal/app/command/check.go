@@ -103,18 +103,3 @@ func (c *Commands) checkWindows(ctx context.Context, app *v1alpha1.Application) 
 	}
 	return nil
 }
-
-// Commit describes the revision that one of an Application's sources, present or past, points at.
-func (c *Commands) Commit(ctx context.Context, app *v1alpha1.Application, src v1alpha1.ApplicationSource) (commit source.Commit, err error) {
-	rules, _, err := c.placement(ctx, app)
-	if err == nil {
-		err = rules.Source(src.RepoURL)
-	}
-	if err == nil {
-		commit, err = c.Sources.Metadata(ctx, source.RefOf(src, rules.Name))
-	}
-	if err != nil {
-		return commit, fault.Precondition.Errorf("%w", err)
-	}
-	return commit, nil
-}

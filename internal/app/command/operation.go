@@ -13,60 +13,7 @@ import (
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
-	"slipway.dev/slipway/internal/source"
 )
-
-// Pick returns a revision for each source of an Application: the one that picks names, or "".
-func Pick(app *v1alpha1.Application, picks argo.Revisions) ([]string, error) {
-	revisions := make([]string, len(app.Spec.AllSources()))
-	if len(picks.Revisions) != len(picks.SourcePositions) {
-		return nil, fault.Invalid.Errorf("%d revisions are given for %d source positions", len(picks.Revisions), len(picks.SourcePositions))
-	}
-	if picks.Revision != "" {
-		if len(revisions) != 1 {
-			return nil, fault.Invalid.Errorf("application %s has %d sources: give revisions with their source positions", app.Name, len(revisions))
-		}
-		revisions[0] = picks.Revision
-	}
-	for i, position := range picks.SourcePositions {
-		if position < 1 || position > int64(len(revisions)) {
-			return nil, fault.Invalid.Errorf("source position %d is out of range: application %s has %d sources", position, app.Name, len(revisions))
-		}
-		revisions[position-1] = picks.Revisions[i]
-	}
-	return revisions, nil
-}
-
-// Overrides reports whether any of revisions differs from the target of its source.
-func Overrides(app *v1alpha1.Application, revisions []string) bool {
-	for i, src := range app.Spec.AllSources() {
-		if revisions[i] != "" && revisions[i] != cmp.Or(src.TargetRevision, "HEAD") {
-			return true
-		}
-	}
-	return false
-}
-
-// Resolve asks the repositories what revisions, or else the sources' targets, point at now.
-func (c *Commands) Resolve(ctx context.Context, app *v1alpha1.Application, revisions []string) ([]string, error) {
-	if err := c.check(ctx, app, false); err != nil {
-		return nil, err
-	}
-	resolved := make([]string, len(revisions))
-	for i, src := range app.Spec.AllSources() {
-		src.TargetRevision = cmp.Or(revisions[i], src.TargetRevision)
-		ref := source.RefOf(src, app.Spec.ProjectName())
-		if err := c.Sources.Refresh(ctx, ref); err != nil {
-			return nil, fault.Precondition.Errorf("%w", err)
-		}
-		snapshot, err := c.Sources.Snapshot(ctx, ref)
-		if err != nil {
-			return nil, fault.Precondition.Errorf("%w", err)
-		}
-		resolved[i] = snapshot.Revision()
-	}
-	return resolved, nil
-}
 
 // Sync starts a sync for a user. revisions comes from Pick.
 func (c *Commands) Sync(ctx context.Context, app *v1alpha1.Application, user string, request *argo.ApplicationSyncRequest, revisions []string) (*v1alpha1.Application, error) {

@@ -6,6 +6,7 @@ package argo
 
 import (
 	"slipway.dev/slipway/internal/app/command"
+	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/connection"
 	"slipway.dev/slipway/internal/server/rpc"
@@ -18,6 +19,7 @@ type API struct {
 	Store       *store.Store
 	Authority   *auth.Authority
 	Commands    *command.Commands
+	Inspect *inspect.Inspector
 	Connections *connection.Connections
 	Uploads     *source.Uploads
 }
@@ -47,8 +49,20 @@ func (a *API) Methods() []*rpc.Method {
 		rpc.Unary(applications+"TerminateOperation", a.terminate, "DELETE /api/v1/applications/{name}/operation"),
 		rpc.Unary(applications+"GetApplicationSyncWindows", a.appWindows, "GET /api/v1/applications/{name}/syncwindows"),
 		rpc.Unary(applications+"RevisionMetadata", a.revisionMetadata, "GET /api/v1/applications/{name}/revisions/{revision}/metadata"),
+		rpc.Unary(applications+"GetManifests", a.manifests, "GET /api/v1/applications/{name}/manifests"),
+		rpc.Unary(applications+"ManagedResources", a.managedResources, "GET /api/v1/applications/{applicationName}/managed-resources"),
+		rpc.Unary(applications+"ResourceTree", a.resourceTree, "GET /api/v1/applications/{applicationName}/resource-tree"),
+		rpc.Unary(applications+"ListResourceEvents", a.events, "GET /api/v1/applications/{name}/events"),
+		rpc.Unary(applications+"GetResource", a.getResource, "GET /api/v1/applications/{name}/resource"),
+		rpc.Unary(applications+"PatchResource", a.patchResource, "POST /api/v1/applications/{name}/resource patch"),
+		rpc.Unary(applications+"DeleteResource", a.deleteResource, "DELETE /api/v1/applications/{name}/resource"),
+		rpc.Unary(applications+"ListResourceActions", a.listActions, "GET /api/v1/applications/{name}/resource/actions"),
+		rpc.Unary(applications+"RunResourceAction", a.runAction, "POST /api/v1/applications/{name}/resource/actions action"),
+		rpc.Unary(applications+"RunResourceActionV2", a.runAction, "POST /api/v1/applications/{name}/resource/actions/v2 *"),
+		rpc.Streaming(applications+"PodLogs", a.podLogs, "GET /api/v1/applications/{name}/pods/{podName}/logs", "GET /api/v1/applications/{name}/logs"),
 
 		rpc.Unary(delivery+"Approve", a.approve, "POST /api/slipway/v1/applications/{name}/approve *"),
+		rpc.Unary(delivery+"Preview", a.preview, "POST /api/slipway/v1/applications/{name}/preview *"),
 		rpc.Unary(delivery+"GetRecipients", a.recipients, "GET /api/slipway/v1/recipients"),
 
 		rpc.Unary(projects+"List", a.listProjects, "GET /api/v1/projects"),

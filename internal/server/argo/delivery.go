@@ -21,6 +21,20 @@ func (a *API) approve(c *gate.Call, _ *argo.AppRef) (*v1alpha1.Application, erro
 	return app, err
 }
 
+func (a *API) preview(c *gate.Call, r *argo.PreviewRequest) (*argo.ManagedResourcesResponse, error) {
+	if r.Upload != "" {
+		if err := mayApp(c, "override", c.App); err != nil {
+			return nil, err
+		}
+	}
+	changed, err := a.Commands.Suppose(c, c.App, r)
+	if err != nil {
+		return nil, err
+	}
+	diffs, err := a.Inspect.Diff(c, changed)
+	return &argo.ManagedResourcesResponse{Items: diffs}, err
+}
+
 func (a *API) recipients(*gate.Call, *argo.Empty) (*argo.RecipientsResponse, error) {
 	recipients, err := keys.AgeRecipients(a.Store)
 	return &argo.RecipientsResponse{Recipients: recipients}, err
