@@ -19,13 +19,14 @@ import (
 	"slipway.dev/slipway/internal/client"
 )
 
-// follow reports an application's changes until judge is done or fails, and returns its last state.
-func follow(ctx context.Context, cmd *cobra.Command, c *client.Client, app *v1alpha1.Application, judge func(*v1alpha1.Application) (bool, error)) (*v1alpha1.Application, error) {
+// follow reports an application's changes until judge is done or fails, and returns
+// its last state. before is the operation from before the command, which is not news.
+func follow(ctx context.Context, cmd *cobra.Command, c *client.Client, app *v1alpha1.Application, before *v1alpha1.OperationState, judge func(*v1alpha1.Application) (bool, error)) (*v1alpha1.Application, error) {
 	report := newAppReport(cmd.ErrOrStderr())
 	defer report.close()
 	err := c.Follow(ctx, app, func(now *v1alpha1.Application) (bool, error) {
 		app = now
-		report.update(now)
+		report.update(now, !equality.Semantic.DeepEqual(now.Status.OperationState, before))
 		return judge(now)
 	})
 	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
@@ -105,12 +106,12 @@ func newAppReport(w io.Writer) *appReport {
 	return r
 }
 
-func (r *appReport) update(app *v1alpha1.Application) {
+func (r *appReport) update(app *v1alpha1.Application, withResults bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.status = ""
 	r.draw()
-	if state := app.Status.OperationState; state != nil && state.SyncResult != nil && (!state.Phase.Completed() || !state.StartedAt.Time.Before(r.began.Add(-time.Second))) {
+	if state := app.Status.OperationState; state != nil && state.SyncResult != nil && withResults {
 		for _, result := range state.SyncResult.Resources {
 			what := string(result.Status)
 			if result.HookType != "" {

@@ -29,7 +29,7 @@ func operationCommand(cmd *cobra.Command, start func(context.Context, *client.Cl
 			app, err = start(ctx, c, app, args[1:])
 		}
 		if err == nil && !*async {
-			app, err = follow(ctx, cmd, c, app, operationEnded)
+			app, err = follow(ctx, cmd, c, app, app.Status.OperationState, operationEnded)
 		}
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func operationEnded(app *v1alpha1.Application) (bool, error) {
 	case state.Operation.InfoValue(v1alpha1.InfoReason) != "":
 		return false, rolledBack(&state.Operation, "was returned")
 	case state.Phase != v1alpha1.OperationSucceeded:
-		return false, fmt.Errorf("the operation failed: %s", inert(state.Message))
+		return false, fmt.Errorf("the sync failed: %s", inert(state.Message))
 	}
 	return true, nil
 }
@@ -151,7 +151,7 @@ func appWaitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		app, err = follow(ctx, cmd, c, app, func(app *v1alpha1.Application) (bool, error) {
+		app, err = follow(ctx, cmd, c, app, app.Status.OperationState, func(app *v1alpha1.Application) (bool, error) {
 			return (!*idle || app.Operation == nil) && (!*synced || compared(app) && app.Status.Sync.Status == v1alpha1.Synced) &&
 				(!*healthy || compared(app) && app.Status.Health.Status == v1alpha1.HealthHealthy), nil
 		})
@@ -219,7 +219,7 @@ func appDeleteCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is being deleted.\n", app.Name)
 			return nil
 		}
-		_, err = follow(ctx, cmd, c, app, func(now *v1alpha1.Application) (bool, error) {
+		_, err = follow(ctx, cmd, c, app, app.Status.OperationState, func(now *v1alpha1.Application) (bool, error) {
 			if message, failed := conditionOf(now, v1alpha1.ConditionDeletion); failed && *cascade && now.Generation > app.Generation {
 				return false, fmt.Errorf("%s; the server keeps trying, and --cascade=false leaves the objects in place", message)
 			}

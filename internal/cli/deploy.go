@@ -114,7 +114,7 @@ func (f *deployFlags) deploy(ctx context.Context, cmd *cobra.Command, c *client.
 	if app, err = c.App(ctx, name, v1alpha1.RefreshNormal); err != nil {
 		return nil, err
 	}
-	return follow(ctx, cmd, c, app, (&deployment{before: before, sync: func() (*v1alpha1.Application, error) {
+	return follow(ctx, cmd, c, app, before, (&deployment{before: before, sync: func() (*v1alpha1.Application, error) {
 		policy := cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
 		prune := policy.Automated != nil && *cmp.Or(policy.Automated.Prune, new(false))
 		return c.Sync(ctx, argo.ApplicationSyncRequest{AppRef: argo.AppRef{Name: name}, Prune: prune})

@@ -17,6 +17,7 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/client"
 	"slipway.dev/slipway/internal/fielddiff"
+	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/source"
 )
 
@@ -178,6 +179,7 @@ func changesOf(items []v1alpha1.ResourceDiff) (changes []objectChange, err error
 		case absent(item.LiveState):
 			change.Action = "create"
 			change.Fields, err = fielddiff.Compare("{}", item.TargetState)
+			change.Fields = slices.DeleteFunc(change.Fields, func(field fielddiff.Change) bool { return strings.Contains(field.Path, live.AnnotationTracking) })
 		default:
 			change.Fields, err = fielddiff.Compare(cmp.Or(item.NormalizedLiveState, item.LiveState), item.PredictedLiveState)
 		}

@@ -23,7 +23,7 @@ import (
 // newHandler joins every protocol behind the one gate.
 func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
 	api := &argo.API{
-		Store: s, Authority: authority, Uploads: d.Uploads,
+		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect,
 		Commands:    &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.CheckRender},
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}

@@ -120,7 +120,7 @@ func (c *Commands) Terminate(ctx context.Context, app *v1alpha1.Application) err
 		case app.Operation == nil:
 			return fault.Invalid.Errorf("unable to terminate operation: no operation is in progress")
 		case state == nil || state.Phase.Completed():
-			app.Status.OperationState = &v1alpha1.OperationState{Operation: *app.Operation, Phase: v1alpha1.OperationTerminating, StartedAt: metav1.Now()}
+			app.Operation = nil
 		default:
 			state.Phase = v1alpha1.OperationTerminating
 		}

@@ -14,6 +14,7 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/apply"
 	"slipway.dev/slipway/internal/live"
+	"slipway.dev/slipway/internal/source"
 )
 
 // Manifests is what an Application's sources render to.
@@ -60,6 +61,8 @@ func (in *Inspector) Diff(ctx context.Context, app *v1alpha1.Application) ([]v1a
 	if err != nil {
 		return nil, err
 	}
+	// A folder stands in for a repository here even in a project that deploys no uploads.
+	v.Rules.Repositories = append(slices.Clip(v.Rules.Repositories), source.UploadScheme+app.Name)
 	_, desired, err := v.wanted(ctx, nil)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ type API struct {
 	Store       *store.Store
 	Authority   *auth.Authority
 	Commands    *command.Commands
-	Inspect *inspect.Inspector
+	Inspect     *inspect.Inspector
 	Connections *connection.Connections
 	Uploads     *source.Uploads
 }

@@ -45,14 +45,20 @@ func (a *API) createApp(c *gate.Call, r *argo.ApplicationCreateRequest) (*v1alph
 
 // change updates the call's application. Moving it to another project is creating it there.
 func (a *API) change(c *gate.Call, change command.Change, render bool) (*v1alpha1.Application, error) {
-	c.Notef("updated the application")
-	return a.Commands.Update(c, c.App, change, func(next *v1alpha1.Application) error {
+	app, err := a.Commands.Update(c, c.App, change, func(next *v1alpha1.Application) error {
 		if next.Spec.ProjectName() == c.App.Spec.ProjectName() {
 			return nil
 		}
-		c.Notef("moved the application to project %s", next.Spec.ProjectName())
 		return mayApp(c, "create", next)
 	}, render)
+	switch {
+	case err != nil || app.ResourceVersion == c.App.ResourceVersion:
+	case app.Spec.ProjectName() != c.App.Spec.ProjectName():
+		c.Notef("moved the application to project %s", app.Spec.ProjectName())
+	default:
+		c.Notef("updated the application")
+	}
+	return app, err
 }
 
 func (a *API) updateApp(c *gate.Call, r *argo.ApplicationUpdateRequest) (*v1alpha1.Application, error) {

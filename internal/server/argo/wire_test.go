@@ -113,11 +113,12 @@ func TestFieldNumbersAgreeWithArgoCD(t *testing.T) {
 		if r.Side == "response" {
 			codec, goType, message = codecs.Response, m.Response, descriptor.Output()
 		}
-		covered[goType] = true
+		walkTypes(goType, covered, func(reflect.StructField) {})
 		got := decode(t, codec, goType, r.Wire)
 		want := leaves(t, r.JSON)
 		for path, value := range got {
-			if want[path] != value {
+			// Argo CD shows these as text, in YAML. Only its own diff reads them.
+			if want[path] != value && !strings.HasPrefix(path, ".resourceoverrides.") {
 				t.Errorf("%s %s: %s is %q, and Argo CD means %q", r.Method, r.Side, path, value, want[path])
 			}
 		}
@@ -187,28 +188,31 @@ func TestEveryMethodOfTheProtoFilesIsServedWithAllItsFields(t *testing.T) {
 	})
 }
 
+// walkTypes visits the fields of a type, and of those within it, that have not been seen.
+func walkTypes(goType reflect.Type, seen map[reflect.Type]bool, visit func(reflect.StructField)) {
+	for kind := goType.Kind(); kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map; kind = goType.Kind() {
+		goType = goType.Elem()
+	}
+	if goType.Kind() != reflect.Struct || seen[goType] {
+		return
+	}
+	seen[goType] = true
+	for _, field := range wire.Fields(goType) {
+		visit(field)
+		walkTypes(field.Type, seen, visit)
+	}
+}
+
 func TestNoResponseHasAFieldForAStoredCredential(t *testing.T) {
 	seen := map[reflect.Type]bool{reflect.TypeFor[types.TokenResponse](): true}
-	var walk func(reflect.Type)
-	walk = func(goType reflect.Type) {
-		for kind := goType.Kind(); kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map; kind = goType.Kind() {
-			goType = goType.Elem()
-		}
-		if goType.Kind() != reflect.Struct || seen[goType] {
-			return
-		}
-		seen[goType] = true
-		for _, field := range wire.Fields(goType) {
+	for name, m := range methods() {
+		walkTypes(m.Response, seen, func(field reflect.StructField) {
 			for _, ending := range []string{"password", "secret", "token", "privatekey", "certkey", "accountkey", "keydata"} {
 				if strings.HasSuffix(strings.ToLower(field.Name), ending) {
-					t.Errorf("%s has the field %s", goType, field.Name)
+					t.Errorf("%s returns the field %s", name, field.Name)
 				}
 			}
-			walk(field.Type)
-		}
-	}
-	for _, m := range methods() {
-		walk(m.Response)
+		})
 	}
 }
 
