@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/source"
 	"slipway.dev/slipway/internal/worker"
 )
 
@@ -111,8 +113,7 @@ func (r *run) source(cache *appCache, i int) (*output, error) {
 		r.result.Refs = r.result.Refs[:refs]
 	}
 
-	s := r.newSession(i)
-	out, err := buildJob.Run(r.ctx, r.pool, task{r.req.Name, r.req.Namespace, spec, r.req.Values, r.req.ValueFiles}, worker.WithHandler(s.answer))
+	s, out, err := r.build(i, task{r.req.Name, r.req.Namespace, spec, r.req.Values, r.req.ValueFiles})
 	entry := &cached{namespace: r.req.Namespace, project: r.req.Project, source: spec.DeepCopy(), values: values, output: &out}
 	_, crashed := errors.AsType[*worker.Failure](err)
 	switch {
@@ -126,6 +127,30 @@ func (r *run) source(cache *appCache, i int) (*output, error) {
 	entry.trace = s.trace()
 	cache.keep(i, entry, time.Now())
 	return entry.output, nil
+}
+
+// build gives its worker back whenever a fetch is slow, waits for that, and begins
+// again. Otherwise a few apps with a base on a hanging host would hold the whole pool.
+func (r *run) build(i int, t task) (*session, output, error) {
+	for refs := len(r.result.Refs); ; r.result.Refs = r.result.Refs[:refs] {
+		s := r.newSession(i)
+		s.inWorker = true
+		out, err := buildJob.Run(r.ctx, r.pool, t, worker.WithHandler(s.answer))
+		if s.slow == nil || r.ctx.Err() != nil {
+			return s, out, cmp.Or(r.ctx.Err(), err)
+		}
+		if len(r.awaited) > maxMounts*len(r.req.Sources) {
+			return s, out, errTooManyMounts
+		}
+		snapshot, err := r.sources.Snapshot(r.ctx, *s.slow)
+		if r.ctx.Err() != nil {
+			return s, out, cmp.Or(err, r.ctx.Err())
+		}
+		if r.awaited == nil {
+			r.awaited = map[source.Ref]fetched{}
+		}
+		r.awaited[*s.slow] = fetched{snapshot, err}
+	}
 }
 
 func describe(src v1alpha1.ApplicationSource) string {

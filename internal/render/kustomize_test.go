@@ -3,11 +3,14 @@ package render
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"slipway.dev/slipway/internal/source/sourcetest"
+	"slipway.dev/slipway/internal/worker"
 )
 
 var overlay = files{
@@ -118,6 +121,38 @@ func TestKustomizeRemotes(t *testing.T) {
 	f.refuses(req, "plain.yaml is not permitted")
 }
 
+func TestSlowBaseHoldsNoWorker(t *testing.T) {
+	root := t.TempDir()
+	sourcetest.NewRepo(t, root, "lib").Commit(overlay)
+	backend := sourcetest.HTTPBackend(t, root)
+	asked, answer := make(chan struct{}), make(chan struct{})
+	arrive, release := sync.OnceFunc(func() { close(asked) }), sync.OnceFunc(func() { close(answer) })
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		arrive()
+		<-answer
+		backend.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	defer release()
+	f := newFixture(t, files{"slow/kustomization.yaml": "resources: [" + server.URL + "/lib//base]", "quick/a.yaml": configMap("a")})
+	f.pool = worker.NewPool(worker.Options{Size: 1, MaxSize: 1})
+	defer f.pool.Close()
+
+	slow, done := f.request("path: slow"), make(chan error, 1)
+	slow.Name = "slow"
+	go func() {
+		_, err := f.Render(t.Context(), slow)
+		done <- err
+	}()
+	<-asked
+	wantNames(t, f.render("path: quick").Objects, "a")
+	release()
+	must(t, <-done)
+	if result := f.do(slow); len(result.Objects) != 3 || len(result.Refs) != 2 {
+		t.Errorf("%d objects from %v", len(result.Objects), result.Refs)
+	}
+}
+
 func TestRemoteBaseNotation(t *testing.T) {
 	for entry, want := range map[string]string{
 		"https://github.com/org/repo//a/b?ref=v1&timeout=9": "https://github.com/org/repo a/b v1 true",
@@ -166,7 +201,7 @@ func TestKustomizeErrors(t *testing.T) {
 	for dir, c := range cases {
 		first := f.fails("path: "+dir, c.want...)
 		f.Forget("web")
-		if again := f.fails("path: " + dir); again.Error() != first.Error() {
+		if again := f.fails("path: " + dir); again != first {
 			t.Errorf("the message changes from\n%v\nto\n%v", first, again)
 		}
 		t.Log(first)

@@ -91,16 +91,16 @@ func (f *fixture) render(sources ...string) *Result {
 	return f.do(f.request(sources...))
 }
 
-func (f *fixture) refuses(req Request, parts ...string) error {
+func (f *fixture) refuses(req Request, parts ...string) (message string) {
 	f.t.Helper()
 	result, err := f.Render(f.t.Context(), req)
 	if wantError(f.t, err, parts...); len(result.Objects) > 0 {
 		f.t.Errorf("an error came with %d objects", len(result.Objects))
 	}
-	return err
+	return err.Error()
 }
 
-func (f *fixture) fails(src string, parts ...string) error {
+func (f *fixture) fails(src string, parts ...string) (message string) {
 	f.t.Helper()
 	return f.refuses(f.request(src), parts...)
 }

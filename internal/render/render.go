@@ -166,6 +166,13 @@ type run struct {
 	req       *Request
 	result    *Result
 	snapshots []*source.Snapshot
+	// awaited holds what a build was stopped for, so that the next try finds it.
+	awaited map[source.Ref]fetched
+}
+
+type fetched struct {
+	snapshot *source.Snapshot
+	err      error
 }
 
 // fetchSources goes on after a failure, so that all of the sources are followed.
@@ -180,7 +187,7 @@ func (r *run) fetchSources() error {
 		if i < len(r.req.Revisions) && r.req.Revisions[i] != "" {
 			ref.Revision = r.req.Revisions[i]
 		}
-		snapshot, err := r.fetch(ref)
+		snapshot, err := r.fetch(r.ctx, ref)
 		if err == nil {
 			r.snapshots[i], r.result.Revisions[i] = snapshot, snapshot.Revision()
 		}
@@ -195,7 +202,7 @@ func (r *run) fetchSources() error {
 }
 
 // fetch is the only way to a repository, so that none escapes Permit or goes unfollowed.
-func (r *run) fetch(ref source.Ref) (*source.Snapshot, error) {
+func (r *run) fetch(ctx context.Context, ref source.Ref) (*source.Snapshot, error) {
 	if r.req.Permit != nil {
 		if err := r.req.Permit(ref.URL); err != nil {
 			return nil, err
@@ -204,7 +211,10 @@ func (r *run) fetch(ref source.Ref) (*source.Snapshot, error) {
 	if !slices.Contains(r.result.Refs, ref) {
 		r.result.Refs = append(r.result.Refs, ref)
 	}
-	return r.sources.Snapshot(r.ctx, ref)
+	if f, ok := r.awaited[ref]; ok {
+		return f.snapshot, f.err
+	}
+	return r.sources.Snapshot(ctx, ref)
 }
 
 func (r *run) inSource(i int, err error) error {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -42,6 +43,28 @@ type session struct {
 	served     int
 	// passing is a failure that says nothing about the source, and must not be cached.
 	passing error
+	// inWorker is set while a build waits for the answers, and slow names what took too long for that.
+	inWorker bool
+	slow     *source.Ref
+}
+
+// patience is how long a build may hold a worker while a repository is fetched.
+const patience = 200 * time.Millisecond
+
+func (s *session) open(ref source.Ref) (*source.Snapshot, error) {
+	if !s.inWorker {
+		return s.fetch(s.ctx, ref)
+	}
+	if s.slow != nil {
+		return nil, context.DeadlineExceeded
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	snapshot, err := s.fetch(ctx, ref)
+	if _, awaited := s.awaited[ref]; err != nil && ctx.Err() != nil && !awaited {
+		s.slow = &ref
+	}
+	return snapshot, err
 }
 
 func (r *run) newSession(index int) *session {
@@ -58,7 +81,7 @@ func (s *session) submodule(url, commit string) (*source.Snapshot, error) {
 		}
 		s.submodules = append(s.submodules, ref)
 	}
-	return s.fetch(ref)
+	return s.open(ref)
 }
 
 var errTooManyMounts = fmt.Errorf("the source uses more repositories than the limit of %d", maxMounts)
@@ -227,7 +250,7 @@ func (s *session) resolve(q question) ([]byte, error) {
 			return nil, err
 		}
 		return s.addMount(func() (*source.Snapshot, error) {
-			return s.fetch(source.Ref{
+			return s.open(source.Ref{
 				URL: r.URL, Revision: r.Revision, Chart: r.Chart, File: r.File, PassCredentials: r.PassCredentials, Project: s.req.Project,
 			})
 		})

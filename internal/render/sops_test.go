@@ -174,10 +174,10 @@ func TestErrorsNeverQuoteSecrets(t *testing.T) {
 	}
 	f := newFixture(t, content)
 	f.addKey(AgeSecret, key)
-	check := func(err error) {
-		t.Log(err)
-		if text := strings.ToLower(err.Error()); strings.Contains(text, "c4n") || strings.Contains(text, "yzruyxj5") {
-			t.Errorf("the secret shows: %v", err)
+	check := func(message string) {
+		t.Log(message)
+		if text := strings.ToLower(message); strings.Contains(text, "c4n") || strings.Contains(text, "yzruyxj5") {
+			t.Errorf("the secret shows: %s", message)
 		}
 	}
 	for dir, c := range cases {

@@ -53,8 +53,8 @@ func TestHTTPSTrustAndTenants(t *testing.T) {
 	f.fails(red, "authentication required")
 
 	f.get(Ref{URL: strings.Replace(red.URL, "://", "://me:hunter2@", 1)})
-	if err := f.fails(Ref{URL: strings.Replace(red.URL, "://", "://me:hunter2@", 1) + "-absent"}, "404"); strings.Contains(err.Error(), "hunter2") {
-		t.Errorf("the password shows: %v", err)
+	if message := f.fails(Ref{URL: strings.Replace(red.URL, "://", "://me:hunter2@", 1) + "-absent"}, "404"); strings.Contains(message, "hunter2") {
+		t.Errorf("the password shows: %s", message)
 	}
 
 	f.setSecrets(secret("cloud", typeRepository, "url", red.URL, "gcpServiceAccountKey", "{}"))

@@ -85,11 +85,11 @@ func (f *fixture) get(ref Ref) *Snapshot {
 	return snapshot
 }
 
-func (f *fixture) fails(ref Ref, parts ...string) error {
+func (f *fixture) fails(ref Ref, parts ...string) (message string) {
 	f.t.Helper()
 	_, err := f.Snapshot(f.t.Context(), ref)
 	wantError(f.t, err, parts...)
-	return err
+	return err.Error()
 }
 
 func wantFile(t testing.TB, snapshot *Snapshot, name, want string) {

@@ -24,7 +24,12 @@ func TestMain(m *testing.M) {
 
 type order struct{ Do, With string }
 
-func descend(n int) int { return descend(n+1) + 1 }
+func descend(n int) int {
+	if n < 0 {
+		return 0
+	}
+	return descend(n+1) + 1
+}
 
 var testJob = Define("test", func(_ context.Context, host *Host, o order) (string, error) {
 	var err error
@@ -34,7 +39,7 @@ var testJob = Define("test", func(_ context.Context, host *Host, o order) (strin
 		return string(reply), err
 	case "spin":
 		_, _ = host.Call("started", nil)
-		for n := 0; ; n++ {
+		for {
 			runtime.Gosched()
 		}
 	case "grow":
@@ -44,7 +49,7 @@ var testJob = Define("test", func(_ context.Context, host *Host, o order) (strin
 	case "grab":
 		return strings.Repeat("x", 1<<36), nil
 	case "recurse":
-		descend(0)
+		return fmt.Sprint(descend(0)), nil
 	case "panic":
 		panic(o.With)
 	case "exit":
