@@ -21,6 +21,8 @@ const (
 	maxStack = 256 << 20
 	// keepBelow is the most memory that a worker may hold and still be reused.
 	keepBelow = 96 << 20
+	// Most jobs are tiny, and a tight heap keeps their worker small. One that runs long gets room to be fast.
+	quickGC, longGC = 50, 200
 )
 
 // MaybeServe turns this process into a worker, and never returns, if a pool
@@ -46,7 +48,6 @@ func serve(memory uint64) error {
 	signal.Ignore(os.Interrupt)
 	time.Local = time.UTC
 	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(200)
 	debug.SetMemoryLimit(int64(memory / 4 * 3))
 	debug.SetMaxStack(maxStack)
 	confine(memory)
@@ -58,6 +59,7 @@ func serve(memory uint64) error {
 	go guard(watch.C, memory)
 	for {
 		watch.Stop()
+		debug.SetGCPercent(quickGC)
 		request, err := host.link.receive()
 		if err != nil {
 			return nil //nolint:nilerr // The pool dismisses a worker by closing its input.
@@ -80,6 +82,7 @@ func serve(memory uint64) error {
 func guard(tick <-chan time.Time, memory uint64) {
 	parent := os.Getppid()
 	for range tick {
+		debug.SetGCPercent(longGC)
 		if os.Getppid() != parent {
 			os.Exit(1)
 		}
