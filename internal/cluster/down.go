@@ -86,12 +86,12 @@ func cleanDeleted(ctx context.Context, dir datadir.Dir) error {
 func cleanHost(dir datadir.Dir) error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanTimeout)
 	defer cancel()
-	return node.Clean(ctx, dir)
+	return errors.Join(node.Clean(ctx, dir), host.Unmount(dir.Keys()))
 }
 
 // clean undoes every change to the host, and empties run/ but for the lock.
 func clean(dir datadir.Dir) error {
-	err := errors.Join(cleanHost(dir), host.Unmount(dir.Keys()))
+	err := cleanHost(dir)
 	leftovers, _ := os.ReadDir(dir.Path("run"))
 	for _, entry := range leftovers {
 		if path := dir.Path("run", entry.Name()); path != lockFile(dir) {

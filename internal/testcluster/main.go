@@ -21,6 +21,8 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
+// isolatedVariable marks the process inside the namespace. It names the file
+// that lists the data folders of the tests' machines.
 const isolatedVariable = "SLIPWAY_TEST_ISOLATED"
 
 // isolated is set once the tests are known to be in a namespace of their own.
@@ -62,9 +64,14 @@ func runIsolated() (int, error) {
 	if err != nil {
 		return 1, err
 	}
+	machines, err := os.CreateTemp("", "slipway-test-machines-")
+	if err != nil {
+		return 1, err
+	}
+	defer removeAbandoned(machines)
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
+	cmd.Env = append(os.Environ(), isolatedVariable+"="+machines.Name())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
