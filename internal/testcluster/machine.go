@@ -217,9 +217,8 @@ func (m *Machine) Config(t testing.TB) *rest.Config {
 func (m *Machine) PID(name string) int { return supervisor.ReadPID(m.Dir.PIDFile(name)) }
 
 func (m *Machine) logTails(t testing.TB) {
-	logs, _ := filepath.Glob(m.Dir.LogFile("*"))
-	for _, log := range logs {
-		t.Logf("%s ends with:\n%s", filepath.Base(log), supervisor.Tail(log))
+	for _, name := range []string{"supervisor", "kubelet", "server"} {
+		t.Logf("the log of %s ends with:\n%s", name, supervisor.Tail(m.Dir.LogFile(name)))
 	}
 }
 

@@ -42,6 +42,8 @@ cni = { bin_dirs = [%[7]q], conf_dir = %[8]q }
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 runtime_path = %[9]q
+# Left unsaid, containerd tells kubelet to use systemd wherever that runs.
+options = { SystemdCgroup = false }
 `
 
 // Socket returns a path by which the host reaches the containerd of dir.
