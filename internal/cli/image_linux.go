@@ -26,7 +26,7 @@ func imageImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
 		Short: "Load image archives into this machine's node",
-		Long: `Load OCI or 'docker save' archives, plain or compressed, into this machine's node.
+		Long: `Load OCI or 'docker save' archives, plain, gzip or zstd, into this machine's node.
 A FILE of - is standard input. The images are pinned, so they are never collected.
 
 Kubernetes pulls a :latest image even if the node has it. Use another tag, or

@@ -41,8 +41,6 @@ again replaces what was kept, and an empty value clears it.`,
 	}
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return when the cluster is ready, and leave it running")
 	cmd.Flags().BoolVar(&o.NoNode, "no-node", false, "start the control plane alone, which needs no root")
-	cmd.Flags().BoolVar(&o.NoServer, "no-server", false, "")
-	_ = cmd.Flags().MarkHidden("no-server")
 	applyFlags := settingsFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -35,7 +35,6 @@ type Options struct {
 	Engine   engine.Engine `json:"engine"`
 	Settings Settings      `json:"settings"`
 	NoNode   bool          `json:"noNode"`
-	NoServer bool          `json:"noServer"`
 }
 
 // Event is one piece of news from a cluster that is starting. One field is set.

@@ -65,9 +65,6 @@ func (m *machine) assemble(ctx context.Context) error {
 			return err
 		}
 	}
-	if m.NoServer {
-		return nil
-	}
 	return m.addServer()
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
 	"slipway.dev/slipway/internal/cluster/engine"
@@ -57,7 +58,7 @@ func testImageImport(t *testing.T, m *testcluster.Machine) {
 	var oci, docker, nameless bytes.Buffer
 	must(t, image.WriteArchive(&oci, webProgram(m, "example.test/oci:1", "oci")))
 	var imported []image.Imported
-	must(t, json.Unmarshal([]byte(m.Slipway(t, "image", "import", "-o", "json", tempFile(t, "oci.tar", oci.Bytes()))), &imported))
+	must(t, json.Unmarshal([]byte(m.Slipway(t, "image", "import", "-o", "json", tempFile(t, "oci.tar.zst", zstd.EncodeTo(nil, oci.Bytes())))), &imported))
 	if digest, _ := webImage(t, m, "oci").Digest(); len(imported) != 1 || imported[0] != (image.Imported{Name: "example.test/oci:1", Digest: digest.String()}) {
 		t.Errorf("imported %v", imported)
 	}

@@ -3,13 +3,17 @@
 package image
 
 import (
+	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/klauspost/compress/zstd"
 
 	"slipway.dev/slipway/internal/cluster/engine"
 )
@@ -29,13 +33,19 @@ type Imported struct {
 
 var unpacked = regexp.MustCompile(`(?m)^unpacking (\S+) \((\S+)\)\.\.\.`)
 
-// Import loads an OCI or "docker save" archive, which may be compressed. Its
+// Import loads an OCI or "docker save" archive, plain or in gzip or zstd. Its
 // images are pinned, because no registry could bring them back once collected.
 func (s Store) Import(ctx context.Context, archive io.Reader) ([]Imported, error) {
+	plain, err := decompress(archive)
+	if err != nil {
+		return nil, fmt.Errorf("decompress the archive: %w", err)
+	}
+	defer func() { _ = plain.Close() }()
 	var stdout, stderr bytes.Buffer
 	cmd := s.Engine.Command(ctx, "ctr", "--address", s.Socket, "--namespace", "k8s.io",
 		"images", "import", "--local", "--snapshotter", s.Snapshotter, "--label", "io.cri-containerd.pinned=pinned", "-")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = archive, &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = plain, &stdout, &stderr
+	cmd.Env = []string{"CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1"} // they would bury the error
 	if err := cmd.Run(); err != nil {
 		if stderr.Len() > 0 {
 			err = errors.New(strings.TrimPrefix(strings.TrimSpace(stderr.String()), "ctr: "))
@@ -50,4 +60,19 @@ func (s Store) Import(ctx context.Context, archive io.Reader) ([]Imported, error
 		return nil, errors.New("the archive holds no image with a name; save the image by its name and tag, not by its ID")
 	}
 	return images, nil
+}
+
+func decompress(archive io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReader(archive)
+	switch magic, _ := buffered.Peek(4); {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return gzip.NewReader(buffered)
+	case string(magic) == "\x28\xb5\x2f\xfd":
+		decoder, err := zstd.NewReader(buffered)
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	}
+	return io.NopCloser(buffered), nil
 }
