@@ -48,8 +48,7 @@ func TestWithoutRoot(t *testing.T) {
 	testcluster.NeedRoot(t) // to become somebody else
 	m := testcluster.NewMachine(t)
 	bin := install(t, m)
-	must(t, os.Mkdir(m.Dir.Path(), 0o700))
-	must(t, os.Chown(m.Dir.Path(), someUser, someUser))
+	must(t, os.Chown(filepath.Dir(m.Dir.Path()), someUser, someUser))
 	env := []string{"SLIPWAY_DATA_DIR=" + m.Dir.Path()}
 
 	fails(t, as(t, someUser, bin, env, "up", "--detach"), 0, "Not root", "no pod can run")

@@ -41,7 +41,6 @@ cni = { bin_dirs = [%[7]q], conf_dir = %[8]q }
 
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
-runtime_path = %[9]q
 # Left unsaid, containerd tells kubelet to use systemd wherever that runs.
 options = { SystemdCgroup = false }
 `
@@ -56,9 +55,11 @@ func (n *Node) containerd(folder *pki.Folder) supervisor.Component {
 	config := folder.File("containerd/config.toml", fmt.Sprintf(containerdConfig,
 		n.Dir.Path(Containerd), n.Snapshotter, image.Pause, n.Registries.writeHosts(folder),
 		!host.AppArmor(), !host.Capable(unix.CAP_SYS_RESOURCE),
-		filepath.Dir(n.Engine.Path("bridge")), filepath.Dir(cni), n.Engine.Path(shim)))
+		filepath.Dir(n.Engine.Path("bridge")), filepath.Dir(cni)))
 	process := n.process(Containerd, "--config", config)
-	process.Env, process.Enter = n.ProxyEnv, n.mounts.Enter
+	// Not runtime_path: after a restart containerd looks for the shim on PATH alone, and drops every container if it is not there.
+	process.Env = append([]string{"PATH=" + filepath.Dir(n.Engine.Path(shim)) + ":" + host.SearchPath()}, n.ProxyEnv...)
+	process.Enter = n.mounts.Enter
 	return supervisor.Component{Name: Containerd, Run: process.Run, Ready: func(ctx context.Context) error {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", Socket(n.Dir))
 		if err != nil {

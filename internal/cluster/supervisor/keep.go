@@ -15,7 +15,7 @@ const (
 	steadyAfter   = time.Minute // a run this long clears the backoff
 	startAttempts = 3
 	probeTimeout  = time.Minute
-	reportAfter   = 3 * time.Second // a failing probe is normal until then
+	reportEvery   = 5 * time.Second // a failing probe is normal at first, and its error differs each time
 )
 
 // keep owns u's state from before its first start until after its last stop.
@@ -68,7 +68,7 @@ func (s *Supervisor) runOnce(ctx context.Context, u *unit) error {
 }
 
 func (s *Supervisor) probe(ctx context.Context, u *unit) {
-	began := time.Now()
+	began, reported := time.Now(), time.Now()
 	for u.Ready != nil {
 		attempt, cancel := context.WithTimeout(ctx, probeTimeout)
 		err := u.Ready(attempt)
@@ -81,7 +81,8 @@ func (s *Supervisor) probe(ctx context.Context, u *unit) {
 			s.fail(fmt.Errorf("%s did not start: %w", u.Name, err))
 			return
 		}
-		if waited > reportAfter && ctx.Err() == nil {
+		if time.Since(reported) > reportEvery && ctx.Err() == nil {
+			reported = time.Now()
 			s.set(u, Starting, err)
 		}
 		if waited > s.options.StartTimeout && !u.wasReady() {

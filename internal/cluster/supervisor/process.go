@@ -25,7 +25,7 @@ type Process struct {
 	Name string
 	Path string
 	Args []string // from argv[0], which picks the program within the engine
-	// Env is the whole environment but for PATH: etcd and others take settings from variables.
+	// Env is the whole environment, with the host's PATH unless it has one: etcd and others take settings from variables.
 	Env  []string
 	User *datadir.Owner
 	// Enter, if set, calls run on a thread that is prepared for the process, such as in another namespace.
