@@ -1,12 +1,70 @@
 # One set of flags for every build, test and lint, so that each package is compiled once.
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false
+export PATH := $(CURDIR)/.tools/bin:$(PATH):/usr/sbin:/sbin
+
+PREFIX ?= /usr/local
+# make demo names each package as it is compiled; a cold build takes minutes.
+BUILD ?= go build
 
 KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' engine/go.mod)
 KUBE_NUMBERS := $(subst ., ,$(KUBE_VERSION:v%=%))
+ENGINE_FLAGS := -tags no_btrfs,no_devmapper,no_zfs
 ENGINE_LDFLAGS := -s -w $(foreach package,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
 	-X $(package).gitVersion=$(KUBE_VERSION) -X $(package).gitMajor=$(word 1,$(KUBE_NUMBERS)) -X $(package).gitMinor=$(word 2,$(KUBE_NUMBERS)))
 
+.PHONY: build demo test test-quick test-cluster bench lint tools generate install clean bin/slipway
+
+build: bin/slipway-engine bin/slipway
+
+bin/slipway:
+	@echo "Building $@"
+	@$(BUILD) -ldflags '-s -w' -o $@ ./cmd/slipway
+
 bin/slipway-engine: $(shell find engine -type f)
-	go build -C engine -tags no_btrfs,no_devmapper,no_zfs -ldflags '-s -w' -o ../bin/slipway-engine.d/ tool ./cmd/pause ./cmd/web
-	go build -C engine -tags no_btrfs,no_devmapper,no_zfs -ldflags '$(ENGINE_LDFLAGS)' -o ../$@ ./cmd/slipway-engine
+	@echo "Building $@ (Kubernetes $(KUBE_VERSION); about 16 CPU-minutes the first time)"
+	@cd engine && $(BUILD) $(ENGINE_FLAGS) -ldflags '-s -w' -o ../bin/slipway-engine.d/ tool ./cmd/pause ./cmd/web
+	@cd engine && $(BUILD) $(ENGINE_FLAGS) -ldflags '$(ENGINE_LDFLAGS)' -o ../$@ ./cmd/slipway-engine
+	@touch $@
+
+demo:
+	@hack/packages.sh run
+	@$(MAKE) --no-print-directory build BUILD='$(CURDIR)/hack/progress.sh go build -v'
+	@hack/demo.sh
+
+# The clients and servers that the tests run.
+tools:
+	@hack/packages.sh test
+	@hack/tools.sh
+
+# The tests start real clusters, which the result cache knows nothing of.
+test: tools build
+	go test -count=1 -p 2 -timeout 45m ./...
+
+test-quick:
+	go test -short ./...
+
+# The scenarios that need a node, through the built programs.
+test-cluster: tools build
+	go test -count=1 -p 1 -timeout 45m ./test/...
+
+bench: tools build
+	go test -run '^$$' -bench . -benchtime 1x -p 1 -timeout 45m ./test/...
+	go test -run '^$$' -bench . -p 1 ./internal/...
+
+lint: tools
+	go vet ./...
+	cd engine && go vet $(ENGINE_FLAGS) ./...
+	golangci-lint run ./...
+	cd engine && golangci-lint run --config ../.golangci.yml --build-tags $(word 2,$(ENGINE_FLAGS)) ./...
+
+generate: tools
+	for script in hack/generate-*.sh; do $$script || exit; done
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin/slipway-engine.d'
+	install bin/slipway bin/slipway-engine '$(DESTDIR)$(PREFIX)/bin'
+	install bin/slipway-engine.d/* '$(DESTDIR)$(PREFIX)/bin/slipway-engine.d'
+
+clean:
+	rm -rf bin .tools

@@ -1,0 +1,23 @@
+#!/bin/bash
+# Installs the stock clients and the linter from conda-forge into .tools.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(
+	kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 oras=1.2.3 go-sops
+	grpcurl=1.9.3 buf=1.66.0 golangci-lint=2.12.2
+)
+stamp=.tools/packages.txt
+[[ -f $stamp && $(<$stamp) == "${packages[*]}" ]] && exit 0
+
+for installer in micromamba mamba conda; do
+	if command -v $installer >/dev/null; then
+		echo "Installing ${packages[*]} into .tools"
+		rm -rf .tools
+		$installer create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${packages[@]}"
+		echo "${packages[*]}" >$stamp
+		exit 0
+	fi
+done
+echo "The tests need micromamba, mamba or conda to install: ${packages[*]}" >&2
+exit 1
