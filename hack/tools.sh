@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-	kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 oras=1.2.3 go-sops
+	kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 oras=1.2.3 go-sops=3.13.1
 	grpcurl=1.9.3 buf=1.66.0 golangci-lint=2.12.2
 )
 stamp=.tools/packages.txt

@@ -46,6 +46,7 @@ func TestAProjectLimitsSourcesDestinationsAndKinds(t *testing.T) {
 		got := a.await(at(revision), idle, condition(v1alpha1.ConditionSync, "Nothing was changed", refusal))
 		w.wantNoTrace("canary-0123456789", must(w.delivery.Inspect.Diff(t.Context(), got)))
 	}
+	a.patch(`spec: {syncPolicy: null}`)
 	w.want("an operation with a source of its own", a.sync(`source: {repoURL: "https://elsewhere.example.com/x", path: a}`).Phase, v1alpha1.OperationError)
 	w.want("the writes", w.takeWrites(), []string(nil))
 

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -46,16 +47,18 @@ type Cache struct {
 	interests map[string]Interest
 	wanters   map[Key][]string
 	readers   map[Key][]string
+	// shortened maps an owner's name to the application's, where a label could not hold that.
+	shortened map[string]string
 }
 
 // NewCache returns a cache whose watches last until ctx ends. With namespaces it
 // looks at those alone. changed is called, and must not block, for each
-// application that a change concerns; an owner is named as Tracking.Name does.
+// application that a change concerns.
 func NewCache(ctx context.Context, client *Client, rules Rules, namespaces []string, changed func(app string)) *Cache {
 	return &Cache{
 		ctx: ctx, client: client, rules: rules, namespaces: namespaces, changed: changed,
 		watches: map[watchKey]*kindWatch{}, objects: map[Key]*Object{}, owned: map[string][]Key{},
-		interests: map[string]Interest{}, wanters: map[Key][]string{}, readers: map[Key][]string{},
+		interests: map[string]Interest{}, wanters: map[Key][]string{}, readers: map[Key][]string{}, shortened: map[string]string{},
 	}
 }
 
@@ -73,13 +76,18 @@ func (c *Cache) Declare(app string, interest Interest) {
 	reindex(c.wanters, app, before.Wants, interest.Wants)
 	reindex(c.readers, app, before.Reads, interest.Reads)
 	c.interests[app] = interest
+	owner := c.rules.Tracking.Name(app)
+	if owner != app {
+		c.shortened[owner] = app
+	}
 	if len(interest.Wants)+len(interest.Reads)+len(interest.Kinds) == 0 {
 		delete(c.interests, app)
+		delete(c.shortened, owner)
 	}
 	// Whoever shares an object with this application may now have it alone, or the reverse.
 	for _, key := range slices.Concat(before.Wants, interest.Wants) {
 		for _, other := range c.concerned(key) {
-			if other != app && other != c.rules.Tracking.Name(app) {
+			if other != app {
 				c.changed(other)
 			}
 		}
@@ -246,11 +254,13 @@ func (c *Cache) Sweep() {
 // concerned returns who cares about an object. The caller holds the lock.
 func (c *Cache) concerned(key Key) []string {
 	apps := slices.Concat(c.wanters[key], c.readers[key])
-	if object := c.objects[key]; object != nil && object.Owner != "" && !slices.Contains(apps, object.Owner) {
-		apps = append(apps, object.Owner)
+	if object := c.objects[key]; object != nil && object.Owner != "" && !slices.Contains(apps, c.appOf(object.Owner)) {
+		apps = append(apps, c.appOf(object.Owner))
 	}
 	return apps
 }
+
+func (c *Cache) appOf(owner string) string { return cmp.Or(c.shortened[owner], owner) }
 
 // set stores an object, or with nil removes it, and tells those concerned. The caller holds the lock.
 func (c *Cache) set(key Key, object *Object) {
@@ -268,7 +278,7 @@ func (c *Cache) set(key Key, object *Object) {
 		if len(c.owned[ownerBefore]) == 0 {
 			delete(c.owned, ownerBefore)
 		}
-		c.changed(ownerBefore)
+		c.changed(c.appOf(ownerBefore))
 	}
 	if ownerBefore != ownerAfter && ownerAfter != "" {
 		c.owned[ownerAfter] = append(c.owned[ownerAfter], key)

@@ -123,6 +123,11 @@ func (p *pass) renderHead(ctx context.Context, values []binding.ValueSource, har
 	p.inputs = fmt.Sprintf("%x", live.DigestOf([]any{sources, p.binding.Cluster.Server, destination.Namespace, p.st.valuesDigest}))
 
 	result, err := p.binding.Render(ctx, p.scope.Catalog, binding.Input{Sources: sources, Values: p.st.values, Hard: hard})
+	if err != nil && result != nil && len(result.Revisions) > 0 && p.st.inputs != p.inputs && p.c.Sources.Refresh(ctx, own...) == nil {
+		// A new spec often names a path that was pushed since the last poll.
+		result, err = p.binding.Render(ctx, p.scope.Catalog, binding.Input{Sources: sources, Values: p.st.values})
+	}
+	p.st.inputs = p.inputs
 	if result != nil {
 		for _, ref := range result.Refs {
 			if !slices.Contains(own, ref) {

@@ -119,7 +119,8 @@ func (p *pass) converge(ctx context.Context) {
 		}
 		p.operate(ctx)
 		p.compare(ctx)
-		if state := p.app.Status.OperationState; !state.Phase.Completed() {
+		// Whoever asked for an operation must get to see its outcome before the next one takes its place.
+		if state := p.app.Status.OperationState; !state.Phase.Completed() || !state.Operation.InitiatedBy.Automated {
 			break
 		}
 	}

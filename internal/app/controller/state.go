@@ -20,6 +20,8 @@ type state struct {
 	written uint64
 	cache   *cache
 	refs    []source.Ref
+	// inputs is the last pass's.
+	inputs string
 
 	// head is what the spec renders to now, since when its revisions are known.
 	head      *rendering
