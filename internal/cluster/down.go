@@ -62,8 +62,7 @@ func stopSupervisor(ctx context.Context, dir datadir.Dir, pid int) error {
 	defer time.AfterFunc(supervisorGrace, func() { _ = process.Kill() }).Stop()
 	ctx, cancel := context.WithTimeout(ctx, supervisorGrace+time.Minute)
 	defer cancel()
-	// Its first thread can end before the others, which still hold the lock.
-	for locked, _ := holder(dir); host.Alive(pid) || locked == pid; locked, _ = holder(dir) {
+	for host.Alive(pid) {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("the supervisor (pid %d) is still stopping: %w", pid, context.Cause(ctx))

@@ -17,7 +17,12 @@ func Parent(pid int) int {
 // Alive reports whether a process exists and is more than an exit status.
 func Alive(pid int) bool {
 	state, _ := processState(pid)
-	return state != "" && state != "Z"
+	if state != "Z" {
+		return state != ""
+	}
+	// Its first thread can end before the others, which still hold its files.
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	return len(threads) > 1
 }
 
 func processState(pid int) (state string, parent int) {

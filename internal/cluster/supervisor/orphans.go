@@ -61,12 +61,16 @@ func hasVariable(pid int, want string) bool {
 
 // KillOrphans kills what Processes lists, and waits until it is gone.
 func KillOrphans(ctx context.Context, dir datadir.Dir) error {
+	var pids []int
 	for {
-		pids := Processes(dir)
-		if len(pids) == 0 {
+		// A dying process loses its environment before it gives up its ports and mounts.
+		found := Processes(dir)
+		if pids = slices.DeleteFunc(append(pids, found...), func(pid int) bool { return !host.Alive(pid) }); len(pids)+len(found) == 0 {
 			return nil
 		}
-		for _, pid := range pids {
+		slices.Sort(pids)
+		pids = slices.Compact(pids)
+		for _, pid := range found {
 			// The handle pins the process, so the second look rules out a reused number.
 			if process, err := os.FindProcess(pid); err == nil {
 				if marked(pid, dir) {
