@@ -7,6 +7,7 @@ package project
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -75,32 +76,45 @@ func (r Rules) Unsupported() []string {
 }
 
 // Source says why a repository may not be read, or returns nil.
-func (r Rules) Source(url string) error {
-	normal := source.NormalizeURL(url)
+//
+// A permission holds for the URL as it is written, scheme and all. A denial
+// holds for every way of writing it.
+func (r Rules) Source(address string) error {
+	plain, normal := plainURL(address), source.NormalizeURL(address)
+	if decoded, _ := url.PathUnescape(plain); slices.Contains(strings.Split(decoded, "/"), "..") {
+		return fmt.Errorf("repository %s has .. in its path, which a project's rules cannot judge", source.Display(address))
+	}
 	allowed := slices.ContainsFunc(r.Repositories, func(scoped string) bool { return source.NormalizeURL(scoped) == normal })
 	for _, rule := range r.Spec.SourceRepos {
 		rule, denies := strings.CutPrefix(rule, "!")
-		matches := rule == "*" || pattern.MatchPath(plainURL(rule), plainURL(url))
-		if denies && matches {
+		matches := rule == "*" || pattern.MatchPath(plainPattern(rule), plain)
+		if denies && (matches || pattern.MatchPath(source.NormalizeURL(rule), normal)) {
 			allowed = false
 			break
 		}
 		allowed = allowed || denies || matches
 	}
 	if !allowed {
-		return fmt.Errorf("repository %s is not permitted in project %s: add it to the project's sourceRepos", url, r.Name)
+		return fmt.Errorf("repository %s is not permitted in project %s: add it to the project's sourceRepos", source.Display(address), r.Name)
 	}
 	return nil
 }
 
-// plainURL removes the differences between spellings of a URL, or of a pattern for URLs.
-// It keeps the scheme, which a rule may well mean.
-func plainURL(url string) string {
-	url = strings.TrimSuffix(strings.TrimRight(strings.ToLower(strings.TrimSpace(url)), "/"), ".git")
-	if user, _, ok := strings.Cut(url, "@"); ok && !strings.Contains(user, "/") {
-		url = strings.Replace(url, ":", "/", 1)
+// plainURL leaves out the query and the fragment, where a * of a pattern could otherwise end the host.
+func plainURL(address string) string {
+	if end := strings.IndexAny(address, `?#\`); end >= 0 {
+		address = address[:end]
 	}
-	return strings.TrimPrefix(url, "ssh://")
+	return plainPattern(address)
+}
+
+// plainPattern removes the differences between spellings that Argo CD ignores too.
+func plainPattern(text string) string {
+	text = strings.TrimSuffix(strings.TrimRight(strings.ToLower(strings.TrimSpace(text)), "/"), ".git")
+	if user, _, ok := strings.Cut(text, "@"); ok && !strings.Contains(user, "/") {
+		text = strings.Replace(text, ":", "/", 1)
+	}
+	return strings.TrimPrefix(text, "ssh://")
 }
 
 // Destination says why a namespace of a cluster may not be written, or returns nil.
