@@ -134,6 +134,14 @@ func TestANewCommitSupersedesAWaitButNotAHook(t *testing.T) {
 	w.want("the history and the last wave", []any{len(got.Status.History), w.value("late")}, []any{1, "2"})
 }
 
+func TestAnObjectMarkedSkipIsNeitherAppliedNorPruned(t *testing.T) {
+	w := newWorld(t)
+	a := w.create("a", selfHeal)
+	a.await(synced(w.commit(files{"a/x.yaml": configMap("main", "1") + configMap("paused", "1")})))
+	a.await(synced(w.commit(files{"a/x.yaml": configMap("main", "2") + configMap("paused", "2", "hook: Skip")})))
+	w.want("the values", []string{w.value("main"), w.value("paused")}, []string{"2", "1"})
+}
+
 func TestDeletion(t *testing.T) {
 	w := newWorld(t)
 	revision := w.commit(files{

@@ -58,9 +58,8 @@ func TestPoliciesLimitWhatHappensByItself(t *testing.T) {
 	a.settle()
 	w.want("drift without selfHeal, after a commit to another application", w.value("one"), "drift")
 
-	w.commit(files{"a/x.yaml": configMap("one", "3")})
-	w.awaitValue("one", "3")
-	got := a.await(idle, status(v1alpha1.OutOfSync))
+	got := a.await(at(w.commit(files{"a/x.yaml": configMap("one", "3")})), idle, status(v1alpha1.OutOfSync))
+	w.want("drift after a commit of its own", w.value("one"), "3")
 	w.want("that two needs pruning", got.Status.Resources[1].RequiresPruning, true)
 	w.wantPresent("ConfigMap/two", true)
 

@@ -92,8 +92,15 @@ func (s *Scope) Compare(ctx context.Context, d *Desired) ([]Item, error) {
 	items := make([]Item, 0, len(d.Targets))
 	wanted := make(map[live.Key]bool, len(d.Targets))
 	var doubtful []int
+	for _, key := range d.skipped {
+		wanted[key] = true
+	}
 	for _, t := range d.Targets {
 		if t.Directives.Hook() {
+			// An object that has just become a hook is not for pruning.
+			if object := s.Cache.Get(t.Key); object != nil && !Directives(object.Directives).Hook() {
+				wanted[t.Key] = true
+			}
 			continue
 		}
 		wanted[t.Key] = true

@@ -56,6 +56,8 @@ type Desired struct {
 	// SecretValues are the values that its Secrets hold.
 	SecretValues []string
 
+	// skipped are in the source and so are not pruned, but are not applied either.
+	skipped []live.Key
 	// defines holds the kinds that its own CRDs bring, and whether each is namespaced.
 	defines map[schema.GroupKind]bool
 }
@@ -82,15 +84,16 @@ func Prepare(objects []render.Object, owner Owner, catalog *live.Catalog, exclud
 		if t.Name == "" {
 			t.Name, t.generated = object.GetGenerateName(), true
 		}
-		if t.Directives.skip() {
-			continue
-		}
 		if excluded(t.GroupKind()) {
 			d.warn(v1alpha1.ConditionExcludedResource, "%s is left out, because argocd-cm excludes its kind", t.Key)
 			continue
 		}
 		if err := d.place(t, catalog); err != nil {
 			return nil, t.Wrap(err)
+		}
+		if t.Directives.skip() {
+			d.skipped = append(d.skipped, t.Key)
+			continue
 		}
 		for _, option := range Options(nil).With(t.Directives).Unknown() {
 			d.warn(v1alpha1.ConditionUnsupported, "%s%s: the sync option %s has no effect", origin(t.source), t.Key, option)

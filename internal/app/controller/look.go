@@ -67,7 +67,8 @@ func (p *pass) look(ctx context.Context) {
 	if err != nil {
 		p.fault(v1alpha1.ConditionInvalidSpec, err)
 	} else if p.app.DeletionTimestamp == nil || p.hasDeleteHooks() {
-		if refreshing {
+		// Somebody who pushes and then asks for a sync means that commit, which the last poll may not have seen.
+		if refreshing || p.syncRequested() {
 			// A failure is remembered, and the render reports it.
 			_ = p.c.Sources.Refresh(ctx, append(p.refsOf(p.app.Spec.AllSources(), nil), p.st.refs...)...)
 		}
@@ -123,7 +124,8 @@ func (p *pass) renderHead(ctx context.Context, values []binding.ValueSource, har
 	p.inputs = fmt.Sprintf("%x", live.DigestOf([]any{sources, p.binding.Cluster.Server, destination.Namespace, p.st.valuesDigest}))
 
 	result, err := p.binding.Render(ctx, p.scope.Catalog, binding.Input{Sources: sources, Values: p.st.values, Hard: hard})
-	if err != nil && result != nil && len(result.Revisions) > 0 && p.st.inputs != p.inputs && p.c.Sources.Refresh(ctx, own...) == nil {
+	resolved := result != nil && len(result.Revisions) > 0 && !slices.Contains(result.Revisions, "")
+	if err != nil && resolved && p.st.inputs != p.inputs && p.c.Sources.Refresh(ctx, own...) == nil {
 		// A new spec often names a path that was pushed since the last poll.
 		result, err = p.binding.Render(ctx, p.scope.Catalog, binding.Input{Sources: sources, Values: p.st.values})
 	}

@@ -11,6 +11,7 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/apply"
 	"slipway.dev/slipway/internal/live"
+	"slipway.dev/slipway/internal/source"
 )
 
 // Names in an operation's info that only the controller reads.
@@ -53,6 +54,12 @@ func timeoutOf(app *v1alpha1.Application) (time.Duration, error) {
 func (p *pass) operating() bool {
 	state := p.app.Status.OperationState
 	return p.app.Operation != nil || state != nil && !state.Phase.Completed()
+}
+
+// syncRequested reports whether a person has asked for a sync that has not begun. A rollback needs no news from the source.
+func (p *pass) syncRequested() bool {
+	op, state := p.app.Operation, p.app.Status.OperationState
+	return op != nil && !op.InitiatedBy.Automated && op.InfoValue(v1alpha1.InfoRollback) == "" && (state == nil || state.Phase.Completed())
 }
 
 // whole reports whether an operation syncs the whole Application, for real.
@@ -208,13 +215,17 @@ func (p *pass) resolve(ctx context.Context, state *v1alpha1.OperationState) (*re
 	if err := p.binding.CheckSources(sources); err != nil {
 		return nil, err
 	}
-	if !state.Operation.InitiatedBy.Automated && state.Operation.InfoValue(v1alpha1.InfoRollback) == "" && request.Manifests == nil {
-		// Somebody who has just pushed means that commit, which the last poll may not have seen.
-		if err := p.c.Sources.Refresh(ctx, p.refsOf(sources, revisions)...); err != nil {
-			return nil, errors.New(err.Error())
-		}
+	byHand := !state.Operation.InitiatedBy.Automated
+	if byHand && request.Manifests == nil {
+		// The spec's own refs were refreshed for this pass. If this fails, the render says so.
+		others := slices.DeleteFunc(p.refsOf(sources, revisions), func(ref source.Ref) bool { return slices.Contains(p.st.refs, ref) })
+		_ = p.c.Sources.Refresh(ctx, others...)
 	}
 	target, err := p.pin(ctx, sources, revisions, request.Manifests)
+	if err != nil && byHand {
+		// A person is told of a host that is down, and not left waiting for it.
+		return nil, errors.New(err.Error())
+	}
 	if err != nil {
 		return nil, err
 	}
