@@ -19,7 +19,7 @@ const (
 type attempts struct {
 	mu       sync.Mutex
 	accounts map[string]*tally
-	others   [1024]tally
+	others   [256]tally
 }
 
 type tally struct {

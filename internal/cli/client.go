@@ -15,7 +15,10 @@ import (
 )
 
 func clientCommands() []*cobra.Command {
-	remote := []*cobra.Command{deployCommand(), diffCommand(), appCommand(), projectCommand(), repoCommand(), tokenCommand(), sopsCommand(), whoamiCommand(), logoutCommand()}
+	remote := []*cobra.Command{
+		deployCommand(), diffCommand(), appCommand(), projectCommand(), repoCommand(), sopsCommand(),
+		tokenCommand(), passwordCommand(), whoamiCommand(), logoutCommand(),
+	}
 	for _, cmd := range remote {
 		cmd.PersistentFlags().String("context", "", "the saved sign-in to use, whatever the environment says")
 		_ = cmd.RegisterFlagCompletionFunc("context", completeContexts)

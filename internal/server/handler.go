@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -21,16 +22,17 @@ import (
 )
 
 // newHandler joins every protocol behind the one gate.
-func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
+func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, commands *command.Commands, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
 	api := &argo.API{
-		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect,
-		Commands:    &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.CheckRender},
+		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands,
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}
 	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, api.Methods())
 	api.AddRoutes(mux)
 
-	hooks := webhook.New(func(key string) []byte { return keys.Read(s, webhook.Secret, key) }, d.Sources.Poke)
+	hooks := webhook.New(
+		func(key string) []byte { return keys.Read(s, webhook.Secret, key) },
+		func(ctx context.Context, urls []string) error { return webhook.Announce(ctx, s, urls) })
 	mux.Handle("POST /api/webhook", func(_ *gate.Call, w http.ResponseWriter, r *http.Request) error { return hooks.Receive(w, r) })
 
 	// Nothing is answered before the server is ready or after it has begun to stop, so the two agree.

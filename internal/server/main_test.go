@@ -1,7 +1,10 @@
 package server_test
 
 import (
+	"log/slog"
 	"testing"
+
+	"k8s.io/klog/v2"
 
 	"slipway.dev/slipway/internal/testcluster"
 	"slipway.dev/slipway/internal/worker"
@@ -9,5 +12,6 @@ import (
 
 func TestMain(m *testing.M) {
 	worker.MaybeServe()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	testcluster.Main(m)
 }

@@ -20,9 +20,11 @@ import (
 
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/app"
+	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/leader"
+	"slipway.dev/slipway/internal/server/webhook"
 	"slipway.dev/slipway/internal/store"
 	"slipway.dev/slipway/internal/version"
 )
@@ -82,6 +84,7 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	metrics.MustRegister(leading, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics})
+	defer webhook.Listen(s, d.Sources.Poke)()
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error {
 		return leader.Run(ctx, s, o.CacheDir, o.Log, func(term context.Context) error {
@@ -91,8 +94,11 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 		})
 	})
 
+	commands := &command.Commands{Store: s, Sources: d.Sources, Clusters: d.Clusters, Render: d.CheckRender}
+	defer commands.NoteDeletions()()
+
 	o.Log.Info("serving", "address", o.Listener.Addr().String(), "namespace", o.Namespace, "version", version.Version)
-	return serve(ctx, o, keys.Certificate(s), newHandler(s, authority, d, metrics, o.Log))
+	return serve(ctx, o, keys.Certificate(s), newHandler(s, authority, d, commands, metrics, o.Log))
 }
 
 func serve(ctx context.Context, o Options, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), handler http.Handler) error {

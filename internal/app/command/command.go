@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
@@ -29,6 +30,8 @@ type Commands struct {
 	Clusters *destination.Registry
 	// Render says why an Application's sources cannot be rendered, or returns nil.
 	Render func(context.Context, *v1alpha1.Application) error
+
+	deleted *cache.Expiring
 }
 
 // patience is long because the controller writes often while it syncs.

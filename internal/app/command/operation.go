@@ -118,7 +118,7 @@ func (c *Commands) Terminate(ctx context.Context, app *v1alpha1.Application) err
 	_, err := c.edit(ctx, app, func(app *v1alpha1.Application) error {
 		switch state := app.Status.OperationState; {
 		case app.Operation == nil:
-			return fault.Invalid.Errorf("unable to terminate operation: no operation is in progress")
+			return fault.Invalid.Errorf("Unable to terminate operation. No operation is in progress")
 		case state == nil || state.Phase.Completed():
 			app.Operation = nil
 		default:

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"slipway.dev/slipway/internal/api/fault"
@@ -78,6 +79,38 @@ func drain(watcher watch.Interface, options *metav1.ListOptions, changed func(wa
 		}
 	}
 	return nil
+}
+
+// remembered is how long Present knows of a deletion.
+const remembered = 30 * time.Second
+
+// NoteDeletions lets Present know of deletions, until the function that it returns is called.
+func (c *Commands) NoteDeletions() (cancel func()) {
+	c.deleted = cache.NewExpiring()
+	return c.Store.Apps.Subscribe(func(before, after *v1alpha1.Application) {
+		if before != nil && (after == nil || after.DeletionTimestamp != nil) {
+			c.deleted.Set(before.Name, before, remembered)
+		}
+	})
+}
+
+// Present returns an Application, or nil, and the version from which to watch it.
+// One that has only just been deleted is returned with gone set: "argocd app
+// delete --wait" begins to watch after deleting, and would otherwise wait for ever.
+func (c *Commands) Present(ctx context.Context, name string) (app *v1alpha1.Application, gone bool, version string, err error) {
+	app, _ = c.Store.Apps.Get(name)
+	list, err := c.Store.Apps.Client.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	if err != nil {
+		return nil, false, "", err
+	}
+	if len(list.Items) > 0 {
+		list.Items[0].ManagedFields = nil
+		return &list.Items[0], false, list.ResourceVersion, nil
+	}
+	if last, ok := c.deleted.Get(name); ok && app == nil {
+		app, _ = last.(*v1alpha1.Application)
+	}
+	return app, app != nil, list.ResourceVersion, nil
 }
 
 var errRefreshed = errors.New("refreshed")

@@ -69,15 +69,31 @@ func (a *API) watchApps(c *gate.Call, q *argo.ApplicationQuery, stream rpc.Strea
 	if err != nil {
 		return fault.Invalid.Errorf("%.40q is not a resource version", q.ResourceVersion)
 	}
-	w := command.Watch{Name: q.Name, Selector: q.Selector, Opened: stream.Open}
-	// A client that waits on one application counts on being sent its present state first.
-	if app, exists := a.Store.Apps.Get(q.Name); since > 0 && (!exists || !matches(app)) {
-		w.Since = q.ResourceVersion
-	}
-	return a.Commands.Watch(c, w, func(event watch.EventType, app *v1alpha1.Application) error {
+	send := func(event watch.EventType, app *v1alpha1.Application) error {
 		if version, _ := strconv.ParseUint(app.ResourceVersion, 10, 64); version < since || !matches(app) {
 			return nil
 		}
 		return stream.Send(&argo.ApplicationWatchEvent{Type: string(event), Application: *app})
-	})
+	}
+	w := command.Watch{Name: q.Name, Selector: q.Selector, Opened: stream.Open}
+	if since > 0 {
+		w.Since = q.ResourceVersion
+	}
+	if q.Name != "" {
+		// A client that waits on one application counts on being sent its present state first.
+		app, gone, version, err := a.Commands.Present(c, q.Name)
+		switch {
+		case err != nil:
+		case app != nil && !gone && matches(app):
+			w.Since, err = version, send(watch.Added, app)
+		case since == 0 && gone:
+			w.Since, err = version, send(watch.Deleted, app)
+		case since == 0:
+			w.Since = version
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return a.Commands.Watch(c, w, send)
 }

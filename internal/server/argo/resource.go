@@ -55,13 +55,9 @@ func (a *API) managedResources(c *gate.Call, q *argo.ResourcesQuery) (*argo.Mana
 	})}, err
 }
 
-func (a *API) resourceTree(c *gate.Call, q *argo.ResourcesQuery) (*v1alpha1.ApplicationTree, error) {
-	tree, err := a.Inspect.Tree(c, c.App)
-	if err != nil {
-		return nil, err
-	}
-	tree.Nodes = slices.DeleteFunc(tree.Nodes, func(node v1alpha1.ResourceNode) bool { return !picks(q, node.ResourceRef) })
-	return tree, nil
+// resourceTree is always whole: the argocd client fills the query's name with the application's.
+func (a *API) resourceTree(c *gate.Call, _ *argo.ResourcesQuery) (*v1alpha1.ApplicationTree, error) {
+	return a.Inspect.Tree(c, c.App)
 }
 
 func (a *API) events(c *gate.Call, q *argo.ApplicationResourceEventsQuery) (*corev1.EventList, error) {

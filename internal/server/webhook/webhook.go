@@ -5,6 +5,7 @@
 package webhook
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -55,14 +56,14 @@ func signedBy(name, prefix string) func(http.Header, []byte, []byte) bool {
 
 // Receiver takes webhooks.
 type Receiver struct {
-	secret  func(key string) []byte
-	poke    func(urls ...string)
-	readers chan struct{}
+	secret   func(key string) []byte
+	announce func(ctx context.Context, urls []string) error
+	readers  chan struct{}
 }
 
-// New returns a Receiver that reads keys of Secret through secret, and calls poke with the URLs of a repository that changed.
-func New(secret func(key string) []byte, poke func(urls ...string)) *Receiver {
-	return &Receiver{secret: secret, poke: poke, readers: make(chan struct{}, maxReaders)}
+// New returns a Receiver that reads keys of Secret through secret, and calls announce with the URLs of a repository that changed.
+func New(secret func(key string) []byte, announce func(ctx context.Context, urls []string) error) *Receiver {
+	return &Receiver{secret: secret, announce: announce, readers: make(chan struct{}, maxReaders)}
 }
 
 // Receive handles one request. An event that is not a push is accepted and ignored.
@@ -98,10 +99,10 @@ func (rc *Receiver) Receive(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	urls, err := repositoryURLs(r.Header.Get("Content-Type"), body)
-	if err == nil {
-		rc.poke(urls...)
+	if err != nil {
+		return err
 	}
-	return err
+	return rc.announce(r.Context(), urls)
 }
 
 // addresses are the names under which the hosts give a repository's URLs.
@@ -129,7 +130,7 @@ func repositoryURLs(contentType string, body []byte) ([]string, error) {
 	for _, a := range []addresses{event.Repository, event.Project} {
 		urls = append(urls, a.Clone, a.SSH, a.Git, a.Page, a.LabHTTP, a.LabSSH, a.LabWebURL)
 	}
-	if urls = slices.DeleteFunc(urls, func(u string) bool { return u == "" }); len(urls) == 0 {
+	if urls = slices.DeleteFunc(urls, func(u string) bool { return u == "" || len(u) > 2048 }); len(urls) == 0 {
 		return nil, fault.Invalid.Errorf("the event names no repository")
 	}
 	return urls, nil

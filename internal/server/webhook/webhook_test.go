@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -34,7 +35,10 @@ func deliver(secrets map[string]string, body string, headers ...string) (status 
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
-	receiver := webhook.New(func(key string) []byte { return []byte(secrets[key]) }, func(urls ...string) { poked = urls })
+	receiver := webhook.New(func(key string) []byte { return []byte(secrets[key]) }, func(_ context.Context, urls []string) error {
+		poked = urls
+		return nil
+	})
 	return fault.HTTPStatus(receiver.Receive(httptest.NewRecorder(), r)), poked
 }
 
