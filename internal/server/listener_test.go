@@ -1,0 +1,186 @@
+package server_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	openapi "github.com/google/gnostic-models/openapiv2"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding/gzip"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/server/webhook"
+	"slipway.dev/slipway/internal/source/sourcetest"
+	"slipway.dev/slipway/internal/store"
+	"slipway.dev/slipway/internal/testcluster"
+)
+
+func TestBadRequests(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	c, ignore := f.as(overGRPC, f.token), func([]byte) error { return nil }
+	large := make([]byte, 5<<20)
+
+	wantKind(t, c.grpc(t.Context(), apps+"ListLinks", nil, ignore), fault.Unimplemented, "ListLinks")
+	wantKind(t, c.web(t.Context(), "gpgkey.GPGKeyService/List", nil, ignore), fault.Unimplemented)
+	wantKind(t, c.grpc(t.Context(), apps+"Get", []byte{0x0a, 0x7f}, ignore), fault.Invalid, "malformed")
+	wantKind(t, c.web(t.Context(), apps+"Get", []byte{0x08, 0x01}, ignore), fault.Invalid, "name: wire type")
+	wantKind(t, c.grpc(t.Context(), apps+"Get", nil, ignore), fault.Invalid, "names no application")
+	wantKind(t, c.grpc(t.Context(), apps+"Create", large, ignore), fault.Exhausted, "4096 KiB")
+	wantKind(t, c.grpc(t.Context(), apps+"Create", large, ignore, grpc.UseCompressor(gzip.Name)), fault.Exhausted, "4096 KiB")
+	wantKind(t, c.with("").grpc(t.Context(), apps+"Create", large, ignore), fault.Unauthenticated)
+	wantKind(t, c.with("").grpc(t.Context(), sessions+"Create", large[:20<<10], ignore), fault.Exhausted, "16 KiB")
+	must(t, c.grpc(t.Context(), apps+"List", []byte{0x0a, 0x01, 'a'}, ignore, grpc.UseCompressor(gzip.Name)))
+	wantKind(t, c.try(apps+"List", &argo.ApplicationQuery{Selector: "é\n in ("}), fault.Invalid, "selector", "é")
+	wantKind(t, c.try(apps+"Get", &argo.ApplicationQuery{Name: "../secrets"}), fault.Denied)
+
+	for _, r := range []struct {
+		token, verb, path, body string
+		status                  int
+		says                    string
+	}{
+		{"", "GET", "/healthz", "", 200, "ok"},
+		{"", "GET", "/readyz", "", 200, "ok"},
+		{"", "GET", "/api/v1/applications", "", 401, "no session"},
+		{"", "POST", "/api/v1/session", strings.Repeat(" ", 20<<10), 413, "16 KiB"},
+		{f.token, "POST", "/api/v1/applications", `{"metadata":`, 400, "malformed"},
+		{f.token, "POST", "/api/v1/applications", `{"spec":{"project":7}}`, 400, "spec.project"},
+		{f.token, "POST", "/api/v1/applications", strings.Repeat("[", 100_000), 400, "malformed"},
+		{f.token, "POST", "/api/v1/applications", `{"metadata":{"name":"Upper"}}`, 400, "lower-case"},
+		{f.token, "POST", "/api/v1/applications?upsert=perhaps", `{}`, 400, "upsert"},
+		{f.token, "POST", "/api/slipway/v1/projects/default/applications/a/uploads", "not an archive", 400, "refused"},
+		{f.token, "GET", "/api/v1/gpgkeys", "", 501, "no route"},
+		{f.token, "GET", "/elsewhere", "", 404, "no route"},
+	} {
+		if got := c.with(r.token).http(r.verb, r.path, r.body); got.status != r.status || !strings.Contains(got.body, r.says) {
+			t.Errorf("%s %s: %d %.200s", r.verb, r.path, got.status, got.body)
+		}
+	}
+}
+
+func TestTheAPIDescribesItself(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	document, err := openapi.ParseDocument([]byte(f.as(overREST, "").http(http.MethodGet, "/swagger.json", "").body))
+	must(t, err)
+	wantText(t, document.String(), "/api/v1/applications/{name}/sync", "ApplicationService_Watch", "v1alpha1ApplicationSpec", "targetRevision")
+
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "ca.crt"), []byte(f.ca), 0o600))
+	grpcurl := func(args ...string) string {
+		return sourcetest.Run(t, dir, "grpcurl", append([]string{"-cacert", "ca.crt", "-H", "token: " + f.token}, args...)...)
+	}
+	wantText(t, grpcurl(f.address, "list"), "application.ApplicationService", "slipway.v1.DeliveryService")
+	f.create(f.application(f.name))
+	wantText(t, grpcurl("-d", `{"name":"`+f.name+`"}`, f.address, apps+"Get"), `"repoURL": "`+f.repoURL)
+}
+
+func TestAWebhookReachesEveryReplica(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	elsewhere, err := store.Open(t.Context(), testcluster.Shared(t), f.name)
+	must(t, err)
+	poked := make(chan []string, 100)
+	defer webhook.Listen(elsewhere, func(urls ...string) { poked <- urls })()
+	_, err = f.kube.CoreV1().Secrets(f.name).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "argocd-secret"}, StringData: map[string]string{"webhook.github.secret": canary},
+	}, metav1.CreateOptions{})
+	must(t, err)
+	f.create(f.application(f.name))
+	f.await(f.name, "the first comparison", func(app *v1alpha1.Application) bool { return app.Status.Sync.Revision != "" })
+	revision, body := f.commit("two"), `{"repository":{"git_url":"`+f.repoURL+`.git"}}`
+	mac := hmac.New(sha256.New, []byte(canary))
+	mac.Write([]byte(body))
+	c := f.as(overREST, "")
+	f.eventually("the webhook's secret", func() error {
+		if got := c.http(http.MethodPost, "/api/webhook", body, "X-GitHub-Event", "push", "X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil))); got.status != http.StatusOK {
+			return fmt.Errorf("%+v", got)
+		}
+		return nil
+	})
+	expect(t, "the repository", strings.Join(<-poked, " "), f.repoURL+".git")
+	expect(t, "an unsigned webhook", c.http(http.MethodPost, "/api/webhook", body, "X-GitHub-Event", "push").status, http.StatusUnauthorized)
+	f.await(f.name, "the new revision", func(app *v1alpha1.Application) bool { return app.Status.Sync.Revision == revision })
+}
+
+func TestReplicas(t *testing.T) {
+	t.Parallel()
+	f := prepare(t)
+	replicas := []*replica{f.startReplica(), f.startReplica(), f.startReplica()}
+	f.replica = replicas[0]
+	f.readKeys()
+	at := func(r *replica) caller {
+		f.replica = r
+		return f.as(overGRPC, f.token)
+	}
+	// leaderFirst waits until exactly one replica leads, and puts it in front.
+	leaderFirst := func() {
+		f.eventually("one leader", func() error {
+			leaders := 0
+			for i, r := range replicas {
+				if strings.Contains(at(r).http(http.MethodGet, "/metrics", "").body, "\nslipway_leader 1") {
+					replicas[0], replicas[i] = replicas[i], replicas[0]
+					leaders++
+				}
+			}
+			if leaders != 1 {
+				return fmt.Errorf("%d lead", leaders)
+			}
+			return nil
+		})
+	}
+	leaderFirst()
+	issued := ok[argo.TokenResponse](at(replicas[1]), accounts+"CreateToken", &argo.CreateTokenRequest{}).Token
+	follower := at(replicas[2]).with(issued)
+	f.create(f.application(f.name))
+	follower.sync(argo.ApplicationSyncRequest{})
+	expect(t, "a follower's diff", len(ok[argo.ManagedResourcesResponse](follower, apps+"ManagedResources", &argo.ResourcesQuery{ApplicationName: f.name}).Items), 3)
+
+	leases := f.kube.CoordinationV1().Leases(f.name)
+	before, err := leases.Get(t.Context(), "slipway", metav1.GetOptions{})
+	must(t, err)
+	wantKind(t, stream(t.Context(), at(replicas[0]), apps+"Watch", &argo.ApplicationQuery{}, func(*argo.ApplicationWatchEvent) bool {
+		go replicas[0].stop()
+		return true
+	}), fault.Unavailable, "shutting down")
+	replicas[0].stop()
+	after, err := leases.Get(t.Context(), "slipway", metav1.GetOptions{})
+	must(t, err)
+	if *after.Spec.HolderIdentity == *before.Spec.HolderIdentity {
+		t.Error("the Lease was not released")
+	}
+	replicas = replicas[1:]
+	leaderFirst()
+	f.commit("two")
+	at(replicas[1]).sync(argo.ApplicationSyncRequest{})
+	expect(t, "the message", f.message(), "two")
+}
+
+func TestDeletedKeysAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	old := f.as(overREST, f.token)
+	expect(t, "readiness", old.http(http.MethodGet, "/readyz", "").status, http.StatusOK)
+	for _, name := range []string{"slipway-session", "slipway-tls"} {
+		must(t, f.kube.CoreV1().Secrets(f.name).Delete(t.Context(), name, metav1.DeleteOptions{}))
+	}
+	f.eventually("new keys", func() error {
+		f.readKeys()
+		if f.token == old.token {
+			return fmt.Errorf("the token is the old one")
+		}
+		return f.as(overREST, f.token).try(apps+"List", &argo.ApplicationQuery{})
+	})
+	wantKind(t, old.try(apps+"List", &argo.ApplicationQuery{}), fault.Unauthenticated)
+}
