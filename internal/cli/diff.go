@@ -28,9 +28,9 @@ func diffCommand() *cobra.Command {
 folder on this machine, or another revision. Nothing is applied, and secret
 values stay masked. The exit status is 0 only if nothing would change.
 
-With --name, the argument is a folder or file. Without it, the argument is the
-name of an application if there is one, else a folder, whose application is the
-one that 'slipway deploy' would update or the only one with a source at that path.`,
+The argument is a folder or file if one of that name exists, else an application.
+Without --name, a folder is compared with the application of the same name, or
+else with the only one whose source has that path.`,
 		Example: `  slipway diff ./deploy --name shop
   slipway diff shop --revision my-branch`,
 	}

@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/fault"
@@ -35,7 +36,8 @@ var fixtures atomic.Int32
 type fixture struct {
 	*testing.T
 	*replica
-	kube kubernetes.Interface
+	config *rest.Config
+	kube   kubernetes.Interface
 	// name is unique. It names the server's namespace and, by default, an application; target is where that deploys.
 	name, target string
 
@@ -95,15 +97,15 @@ func wantText(t testing.TB, text string, parts ...string) {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := prepare(t)
+	f := prepare(t, testcluster.Shared(t))
 	f.replica = f.startReplica()
 	f.readKeys()
 	return f
 }
 
 // prepare makes all but the server.
-func prepare(t *testing.T) *fixture {
-	f := &fixture{T: t, kube: kubernetes.NewForConfigOrDie(testcluster.Shared(t)), name: fmt.Sprint("shop", fixtures.Add(1)), gitRoot: t.TempDir()}
+func prepare(t *testing.T, config *rest.Config) *fixture {
+	f := &fixture{T: t, config: config, kube: kubernetes.NewForConfigOrDie(config), name: fmt.Sprint("shop", fixtures.Add(1)), gitRoot: t.TempDir()}
 	f.target, f.repo = f.name+"-live", sourcetest.NewRepo(t, f.gitRoot, "shop")
 	f.repoURL = sourcetest.Daemon(t, f.gitRoot).URL + "/shop"
 	f.repo.Commit(sourcetest.Files{"web/config.yaml": configMap("one"), "web/rest.yaml": `apiVersion: v1
@@ -137,7 +139,7 @@ func (f *fixture) startReplica() *replica {
 	must(f, err)
 	r := &replica{address: listener.Addr().String(), log: new(logBuffer)}
 	options := server.Options{
-		Config: testcluster.Shared(f), Namespace: f.name, Listener: listener, CacheDir: f.TempDir(), Log: slog.New(slog.NewTextHandler(r.log, nil)),
+		Config: f.config, Namespace: f.name, Listener: listener, CacheDir: f.TempDir(), Log: slog.New(slog.NewTextHandler(r.log, nil)),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)

@@ -60,7 +60,7 @@ type selfCoded interface {
 
 // New returns the codec for a struct type and a message. The message must not contain itself.
 func New(message protoreflect.MessageDescriptor, t reflect.Type) (*Codec, error) {
-	c := &Codec{message: message, byNumber: map[protoreflect.FieldNumber]*field{}}
+	c := &Codec{form: byFields, message: message, byNumber: map[protoreflect.FieldNumber]*field{}}
 	switch {
 	case strings.HasPrefix(string(message.FullName()), "k8s.io.") && reflect.PointerTo(t).Implements(reflect.TypeFor[selfCoded]()):
 		c.form = bySelf
