@@ -42,11 +42,10 @@ cat <<TEXT
 
 The application follows the repository $repo. Commit a change and watch it roll:
 
-  sed -i 's/Hello from Git/Hello again/' $repo/hello/deployment.yaml
+  sed -i "s/value: .*/value: Hello at \$(date +%T)/" $repo/hello/deployment.yaml
   git -C $repo commit -am 'Change the greeting'
-  bin/slipway app get hello --refresh
-  bin/slipway app wait hello
-  curl http://$address
+  for i in \$(seq 10); do curl http://$address; sleep 1; done
+  bin/slipway app get hello
 
 To stop, keeping the data (add --purge to delete it):
 

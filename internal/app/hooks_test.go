@@ -60,7 +60,7 @@ func TestAFailedHookStopsTheSyncAndRunsSyncFail(t *testing.T) {
   involvedObject: {kind: Pod, namespace: $NS, name: pre, uid: "`+string(hook.GetUID())+`"}}`)
 	w.finish("pre", "Failed")
 	results := a.await(phase(v1alpha1.OperationFailed, "Pod "+w.ns+"/pre", "ended as Failed", "Oops: disk on fire")).Status.OperationState.SyncResult.Resources
-	w.want("the results", []any{len(results), results[1].HookType, strings.HasPrefix(results[1].Name, "rescue-")}, []any{2, "SyncFail", true})
+	w.want("the results", []any{len(results), results[1].HookType, strings.HasPrefix(results[1].Name, "rescue-syncfail-")}, []any{2, "SyncFail", true})
 	w.wantPresent("ConfigMap/"+results[1].Name, true)
 	w.wantPresent("ConfigMap/main", false)
 	w.awaitAbsent("Pod/pre")
@@ -132,6 +132,31 @@ func TestANewCommitSupersedesAWaitButNotAHook(t *testing.T) {
 	w.finish("pre", "Succeeded")
 	got := a.await(synced(second), phase(v1alpha1.OperationSucceeded))
 	w.want("the history and the last wave", []any{len(got.Status.History), w.value("late")}, []any{1, "2"})
+}
+
+func TestAWaveFailsAtOnceOnAnObjectThatHasFailedAndTakesTheFix(t *testing.T) {
+	w := newWorld(t)
+	const release = "Widget.$NS.example.com/release"
+	rest := widgets + configMap("late", "1", "sync-wave: 1")
+	w.commit(files{"a/x.yaml": pod("gate") + widget("release", "size: 1") + rest})
+	a := w.create("a", automated)
+	w.awaitObject(release)
+	w.setStatus(release, `{observedGeneration: 1, conditions: [{type: Stalled, status: "True", message: install retries exhausted}]}`)
+	// The pod of the same wave never ends, and the default retries have yet to run out.
+	a.await(condition(v1alpha1.ConditionSync, "install retries exhausted"))
+
+	fixed := w.commit(files{"a/x.yaml": widget("release", "size: 2") + rest})
+	w.awaitField(release, "spec size", "2")
+	w.wantPresent("ConfigMap/late", false)
+	w.setStatus(release, `{observedGeneration: 2, conditions: [{type: Ready, status: "True"}]}`)
+	a.await(synced(fixed), noConditions)
+}
+
+func TestAHookWithNoNameGetsOneForEachPhase(t *testing.T) {
+	w := newWorld(t)
+	revision := w.commit(files{"a/x.yaml": configMap("main", "1") + strings.Replace(configMap("x", "1", "hook: PreSync,PostSync"), "  name: x\n", "", 1)})
+	results := w.create("a", automated).await(synced(revision)).Status.OperationState.SyncResult.Resources
+	w.want("the names", []string{results[0].Name[:8], results[1].Name, results[2].Name[:9]}, []string{"presync-", "main", "postsync-"})
 }
 
 func TestAnObjectMarkedSkipIsNeitherAppliedNorPruned(t *testing.T) {

@@ -255,7 +255,10 @@ func (a application) approve() {
 	a.patch(`metadata: {annotations: {argocd.argoproj.io/deletion-approved: "` + time.Now().UTC().Format(time.RFC3339) + `"}}`)
 }
 
-var listAll = metav1.ListOptions{}
+var (
+	listAll = metav1.ListOptions{}
+	getOne  = metav1.GetOptions{}
+)
 
 // wantNoTrace fails the test if a secret shows in any of the values.
 func (w *world) wantNoTrace(secret string, values ...any) {

@@ -73,6 +73,17 @@ func TestForceAndReplace(t *testing.T) {
 	w.want("the object", w.object("ConfigMap/replaced").GetUID(), replaced)
 }
 
+func TestChangingAJobSaysWhatToDo(t *testing.T) {
+	w := newWorld(t)
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: old}]}}}}"
+	a := w.create("a", automated, noRetries)
+	a.await(synced(w.commit(files{"a/x.yaml": job})))
+	revision := w.commit(files{"a/x.yaml": strings.Replace(job, "old", "new", 1)})
+	a.await(phase(v1alpha1.OperationFailed, "spec.template: field is immutable (the sync option Force=true"))
+	a.patch(`spec: {syncPolicy: {syncOptions: [Force=true]}}`)
+	a.await(synced(revision))
+}
+
 func TestValidateFalseDropsUnknownFields(t *testing.T) {
 	w := newWorld(t)
 	revision := w.commit(files{"a/x.yaml": deployment("web", 0, "image: web, colour: red") + "  flavour: mint\n"})

@@ -113,6 +113,8 @@ func TestBadInputChangesNothing(t *testing.T) {
 		{files{"a/x.yaml": changed, "a/y.yaml": "kind: ConfigMap\nmetadata:\n  name: [unclosed\n"}, condition(v1alpha1.ConditionComparison, "y.yaml:")},
 		{files{"a/y.yaml": "\n\napiVersion: v1\nkind: Configmap\nmetadata: {name: y1}\n"}, condition(v1alpha1.ConditionSync, "y.yaml:3", "no kind Configmap", "it has ConfigMap")},
 		{files{"a/y.yaml": deployment("web", 0, "image: web, colour: red")}, condition(v1alpha1.ConditionSync, "y.yaml:2", "colour")},
+		{files{"a/y.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: y1}, data: {z: 1}}"}, condition(v1alpha1.ConditionSync, "/y1: .data.z: 1 must be a string")},
+		{files{"a/y.yaml": "data:\n  value: the head of this file is cut off\n"}, condition(v1alpha1.ConditionComparison, "y.yaml:1", "no apiVersion")},
 		{files{"a/y.yaml": deployment("web", -1, "image: web")}, condition(v1alpha1.ConditionSync, "y.yaml:2", "spec.replicas")},
 		{files{"a/y.yaml": configMap("late", "1", "sync-wave: last")}, condition(v1alpha1.ConditionComparison, "y.yaml:2", "not a whole number")},
 		{files{"a/x.yaml": "# nothing\n", "a/y.yaml": gone}, condition(v1alpha1.ConditionSync, "allowEmpty")},
@@ -290,6 +292,19 @@ func TestTwoApplicationsDoNotFightOverAnObject(t *testing.T) {
 	a.settle()
 	b.settle()
 	w.want("the writes", w.takeWrites(), []string(nil))
+}
+
+func TestApplicationsCanShareADefinition(t *testing.T) {
+	w := newWorld(t)
+	first := w.commit(files{"a/x.yaml": widgets, "b/x.yaml": widgets})
+	a := w.create("a", selfHeal)
+	a.await(synced(first))
+	b := w.create("b", selfHeal, `spec: {destination: {namespace: default}}`)
+	b.await(synced(first), noConditions)
+	w.want("the first application", []any{a.settle().Status.Sync.Status, a.get().Status.OperationState.Operation.Sync.SelfHealAttemptsCount}, []any{"Synced", 0})
+
+	b.await(synced(w.commit(files{"b/x.yaml": strings.Replace(widgets, "note:", "remark:", 1)})))
+	a.await(status(v1alpha1.OutOfSync), condition(v1alpha1.ConditionSharedResource, b.name))
 }
 
 func TestObjectsAsArgoCDLeftThemAreAdopted(t *testing.T) {

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway.dev/slipway/internal/live"
 )
 
-// parallel is how many requests one application has under way at once.
-const parallel = 8
+const (
+	// parallel is how many requests one application has under way at once.
+	parallel     = 8
+	predictTries = 3
+)
 
 // Scope is one application's access to its cluster.
 type Scope struct {
@@ -113,6 +115,15 @@ func (s *Scope) Compare(ctx context.Context, d *Desired) ([]Item, error) {
 	if err := each(doubtful, func(i int) error { return s.compareOnServer(ctx, d, &items[i]) }); err != nil {
 		return nil, err
 	}
+	for i := range items {
+		if item := &items[i]; item.Differs && item.Live != nil {
+			for _, other := range s.Cache.Wanters(item.Key, d.App) {
+				if d.Tracking.Name(other) == item.Live.Owner {
+					item.SharedWith = other
+				}
+			}
+		}
+	}
 	for _, object := range s.Cache.Owned(d.App) {
 		// An object that another application wants is left for it to take over.
 		if !wanted[object.Key] && !object.Controlled && s.Permit(object.Key) == nil && len(s.Cache.Wanters(object.Key, d.App)) == 0 {
@@ -132,11 +143,6 @@ func (s *Scope) compareLocally(d *Desired, t *Target) (item Item, certain bool) 
 	}
 	// Many charts bring the same CRDs, so who owns one is no difference.
 	if item.Live.Owner != d.Tracking.Name(d.App) && t.GroupKind() != live.KindCRD {
-		for _, other := range s.Cache.Wanters(t.Key, d.App) {
-			if d.Tracking.Name(other) == item.Live.Owner {
-				item.SharedWith = other
-			}
-		}
 		return item, true
 	}
 	switch {
@@ -170,7 +176,7 @@ func (s *Scope) compareOnServer(ctx context.Context, d *Desired, item *Item) err
 			return t.Wrap(err)
 		}
 	}
-	prediction, err := s.Predict(ctx, d, t, current, item.Live.Owner)
+	prediction, err := s.Predict(ctx, d, t, current)
 	if err != nil {
 		return err
 	}
@@ -191,56 +197,51 @@ type Prediction struct {
 	Refusal error
 }
 
-// Predict asks the server what applying a target would do. It changes nothing.
-// owner is who the object is marked with now, which for a CRD is no difference.
-func (s *Scope) Predict(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured, owner string) (Prediction, error) {
-	if t.GroupKind() != live.KindCRD || owner == d.Tracking.Name(d.App) {
-		owner = d.App
-	}
-	wanted := d.objectOf(t, owner)
-	// An ignored field may be one that cannot change, so the trial must not try to.
-	err := s.Ignore.keepLive(ctx, wanted, current)
-	var p Prediction
-	if err == nil {
-		p.Before, err = s.Ignore.strip(ctx, current, current)
-	}
-	if err != nil {
-		return p, t.Wrap(err)
-	}
+// Predict asks the server what applying a target would do. It changes nothing in
+// the cluster, but replaces current if that turns out to be stale.
+func (s *Scope) Predict(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured) (Prediction, error) {
 	kind, _ := s.Catalog.Kind(t.GroupKind(), t.Version)
-	predicted, err := s.send(ctx, t, kind, wanted, true)
-	if live.Transient(err) {
-		return p, t.Wrap(err)
-	}
-	if err != nil {
-		p.Differs, p.Refusal = true, err
+	for tries := 1; ; tries++ {
+		wanted := d.Object(t)
+		if t.GroupKind() == live.KindCRD {
+			d.Tracking.CopyStamp(wanted, current)
+		}
+		// An ignored field may be one that cannot change, so the trial must not try to.
+		err := s.Ignore.keepLive(ctx, wanted, current)
+		var p Prediction
+		if err == nil {
+			p.Before, err = s.Ignore.strip(ctx, current, current)
+		}
+		if err != nil {
+			return p, t.Wrap(err)
+		}
+		predicted, err := s.send(ctx, t, kind, wanted, true)
+		if live.Transient(err) {
+			return p, t.Wrap(err)
+		}
+		if err != nil {
+			p.Differs, p.Refusal = true, err
+			return p, nil
+		}
+		if predicted.GetResourceVersion() != current.GetResourceVersion() && tries < predictTries {
+			// Somebody wrote between the two requests, and their change is not our difference.
+			if again, err := s.Client.Get(ctx, kind, t.Key); err == nil && again != nil {
+				*current = *again
+				continue
+			}
+		}
+		if p.After, err = s.Ignore.strip(ctx, predicted, current); err != nil {
+			return p, t.Wrap(err)
+		}
+		p.Differs = live.DigestOf(p.Before) != live.DigestOf(p.After)
 		return p, nil
 	}
-	if predicted.GetResourceVersion() != current.GetResourceVersion() && predicted.GetResourceVersion() != "" && ctx.Value(retried{}) == nil {
-		// Somebody wrote between the two requests, and their change is not our difference.
-		if again, err := s.Client.Get(ctx, kind, t.Key); err == nil && again != nil {
-			*current = *again
-			return s.Predict(context.WithValue(ctx, retried{}, true), d, t, current, owner)
-		}
-	}
-	if p.After, err = s.Ignore.strip(ctx, predicted, current); err != nil {
-		return p, t.Wrap(err)
-	}
-	p.Differs = live.DigestOf(p.Before) != live.DigestOf(p.After)
-	return p, nil
 }
 
-// retried marks the context of a second try.
-type retried struct{}
-
-// Unserved returns the first kind among the targets that the cluster does not serve, if any.
-func (s *Scope) Unserved(d *Desired) (schema.GroupKind, bool) {
-	at := slices.IndexFunc(d.Targets, func(t *Target) bool {
+// Unserved reports whether a target is of a kind that the cluster does not serve.
+func (s *Scope) Unserved(d *Desired) bool {
+	return slices.ContainsFunc(d.Targets, func(t *Target) bool {
 		_, served := s.Catalog.Kind(t.GroupKind(), t.Version)
 		return !served
 	})
-	if at < 0 {
-		return schema.GroupKind{}, false
-	}
-	return d.Targets[at].GroupKind(), true
 }

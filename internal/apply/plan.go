@@ -110,7 +110,7 @@ func hookTasks(d *Desired, attempt string, in ...v1alpha1.SyncPhase) []*task {
 			hook := *t
 			if t.generated {
 				digest := live.DigestOf([]any{d.App, attempt, phase, i})
-				suffix := hex.EncodeToString(digest[:4])
+				suffix := strings.ToLower(string(phase)) + "-" + hex.EncodeToString(digest[:4])
 				hook.Name = t.Name[:min(len(t.Name), maxHookName-len(suffix))] + suffix
 			}
 			tasks = append(tasks, &task{Item: Item{Key: hook.Key, Target: &hook, Differs: true}, phase: phase})

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -73,7 +74,23 @@ func (r *results) refuse(t *task, err error) {
 	if t.Target != nil {
 		err = t.Target.Wrap(err)
 	}
-	r.set(t, v1alpha1.ResultSyncFailed, v1alpha1.OperationFailed, err.Error())
+	r.set(t, v1alpha1.ResultSyncFailed, v1alpha1.OperationFailed, plainly(err.Error()))
+}
+
+// The API server words an object that does not fit its schema in terms of its own Go types.
+var (
+	schemaPreamble = regexp.MustCompile(`failed to create typed patch object \([^)]*\): `)
+	wantedString   = regexp.MustCompile(`expected string, got &value\.\w+\{Value:([^{}]*)\}`)
+	// wholeValue is a quoted pod template or the like, which buries the cause behind it.
+	wholeValue = regexp.MustCompile(`Invalid value: [{\[].{100,}?[}\]]: `)
+	goValue    = regexp.MustCompile(`, got &[\w.]*\{.*`)
+)
+
+func plainly(complaint string) string {
+	complaint = schemaPreamble.ReplaceAllString(complaint, "")
+	complaint = wantedString.ReplaceAllString(complaint, "$1 must be a string: put it in quotes")
+	complaint = wholeValue.ReplaceAllString(complaint, "")
+	return goValue.ReplaceAllString(complaint, "")
 }
 
 // failures returns the results that failed.

@@ -99,7 +99,7 @@ func Prepare(objects []render.Object, owner Owner, catalog *live.Catalog, exclud
 			d.warn(v1alpha1.ConditionUnsupported, "%s%s: the sync option %s has no effect", origin(t.source), t.Key, option)
 		}
 		d.SecretValues = append(d.SecretValues, redact.SecretValues(object.Object)...)
-		t.fields = live.FieldsDigest(d.finish(t, object, d.App))
+		t.fields = live.FieldsDigest(d.finish(t, object))
 
 		if at, repeated := position[t.Key]; repeated && !t.generated && !t.Directives.Hook() {
 			d.warn(v1alpha1.ConditionRepeatedResource, "%s%s appears more than once; this last one counts", origin(t.source), t.Key)
@@ -168,21 +168,17 @@ func (d *Desired) Inherit(earlier *Desired) {
 }
 
 // Object returns a target as it is applied. Only the rendered bytes are kept, to save memory.
-func (d *Desired) Object(t *Target) *unstructured.Unstructured { return d.objectOf(t, d.App) }
-
-func (d *Desired) objectOf(t *Target, app string) *unstructured.Unstructured {
+func (d *Desired) Object(t *Target) *unstructured.Unstructured {
 	// Prepare has read these bytes without error.
 	object, _ := clean(t.source.JSON)
-	return d.finish(t, object, app)
+	return d.finish(t, object)
 }
 
-// finish gives an object its name, namespace and, unless app is "", its owner.
-func (d *Desired) finish(t *Target, object *unstructured.Unstructured, app string) *unstructured.Unstructured {
+// finish gives an object its name, namespace and owner.
+func (d *Desired) finish(t *Target, object *unstructured.Unstructured) *unstructured.Unstructured {
 	object.SetName(t.Name)
 	object.SetNamespace(t.Namespace)
-	if app != "" {
-		d.Tracking.Stamp(object, app, d.Namespace)
-	}
+	d.Tracking.Stamp(object, d.App, d.Namespace)
 	return object
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/health"
 	"slipway.dev/slipway/internal/live"
 )
 
@@ -19,7 +20,7 @@ import (
 // nothing. It records a failure for each task that cannot work.
 func (s *Sync) begin(ctx context.Context, waves []wave) error {
 	tasks := slices.Concat(waves...)
-	if _, unserved := s.Unserved(s.Desired); unserved {
+	if s.Unserved(s.Desired) {
 		if err := s.rediscover(ctx); err != nil {
 			return err
 		}
@@ -72,6 +73,9 @@ func (s *Sync) unknownKind(t *Target) error {
 		if strings.EqualFold(kind.Kind, t.Kind) {
 			return fmt.Errorf("the cluster has no kind %s in %s; it has %s in %s", t.Kind, apiVersion, kind.Kind, strings.TrimPrefix(kind.Group+"/"+kind.Version, "/"))
 		}
+	}
+	if !health.Custom(t.GroupKind()) {
+		return fmt.Errorf("the cluster has no kind %s in %s: it is misspelt, or not part of Kubernetes %s", t.Kind, apiVersion, s.Catalog.KubeVersion)
 	}
 	return fmt.Errorf("the cluster has no kind %s in %s: check its spelling, or install its CRD", t.Kind, apiVersion)
 }

@@ -19,6 +19,9 @@ const (
 	// settleTime is how long the controller of a custom resource gets to notice a
 	// change. Until then its status may describe the state before.
 	settleTime = 2 * time.Second
+	// provingTime is how long new pods must stay ready in a sync that awaits health.
+	// Without a readiness probe, one that crashes at its start is ready for a moment.
+	provingTime = 5 * time.Second
 	// definitionWait is how long the API server gets to serve a new or changed CRD.
 	definitionWait = 15 * time.Second
 	// PeerCheck is how often a deletion asks whether other applications have caught up.
@@ -184,7 +187,7 @@ func (s *Sync) watch(ctx context.Context, w wave, gate bool) (*Outcome, error) {
 		if outcome == nil {
 			outcome = next
 		} else if next != nil {
-			outcome.Wake = cmp.Or(outcome.Wake, next.Wake)
+			outcome.Wake = cmp.Or(min(outcome.Wake, next.Wake), outcome.Wake, next.Wake)
 		}
 	}
 	if len(ended) > 0 {
@@ -221,6 +224,8 @@ func (s *Sync) watchObject(ctx context.Context, t *task, gate bool) *Outcome {
 		failure = errors.New("it was deleted while the sync waited for it")
 	case gate && unsettled > 0 && health.Custom(t.GroupKind()) && t.GroupKind() != live.KindApplication:
 		return waiting("waiting for healthy state of %s", t.Key).again(unsettled)
+	case s.AwaitHealth && object.Health.Serving && !t.Target.Directives.IgnoresHealth() && time.Since(object.HealthSince) < provingTime:
+		return waiting("checking that %s stays healthy", t.Key).again(provingTime - time.Since(object.HealthSince))
 	// A CronJob's health is that of its last run, which says nothing of this revision.
 	case object.Health.Good() || t.Target.Directives.IgnoresHealth() || t.Kind == "CronJob",
 		s.AwaitHealth && object.Health.Status == v1alpha1.HealthSuspended:

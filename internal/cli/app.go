@@ -123,6 +123,9 @@ func printApp(w io.Writer, app *v1alpha1.Application) error {
 		if r.RequiresPruning {
 			sync = "ToPrune"
 		}
+		if r.Hook {
+			sync = "Hook"
+		}
 		return []string{r.Kind, orDash(r.Namespace), r.Name, orDash(sync), orDash(string(health.Status)), health.Message}
 	}))
 }

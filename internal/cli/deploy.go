@@ -92,7 +92,7 @@ func (f *deployFlags) deploy(ctx context.Context, cmd *cobra.Command, c *client.
 		return nil, fmt.Errorf("%s is being deleted: deploy it again when it is gone", name)
 	case len(app.Spec.Sources) > 0:
 		return nil, fmt.Errorf("%s has several sources, which deploy would replace by one: edit the Application instead", name)
-	case f.name == "" && app.Spec.Source != nil && !given.resembles(*app.Spec.Source):
+	case f.name == "" && app.Spec.Source != nil && !given.resembles(*app.Spec.Source) && (len(app.Status.Resources) > 0 || !compared(app)):
 		// Going on would prune all that it runs, on the strength of a guessed name.
 		return nil, fmt.Errorf("%s exists and comes from %s: pass --name %[1]s to replace its source, or another name for a new application", name, describeSource(*app.Spec.Source))
 	}
@@ -181,6 +181,8 @@ func (d *deployment) judge(app *v1alpha1.Application) (bool, error) {
 	}
 	settled := status.Sync.Status == v1alpha1.Synced
 	switch {
+	case settled && len(status.Resources) == 0:
+		return false, fmt.Errorf("the source of %s has no object: name the folder with --path, or add --recurse", app.Name)
 	case settled && status.Health.Status == v1alpha1.HealthHealthy && !failed:
 		return true, nil
 	case !d.synced && (failed || !settled && (held || !isAutomated(app))):

@@ -15,14 +15,22 @@ import (
 
 // printTable aligns rows under a header, whose columns are separated by commas.
 func printTable(w io.Writer, header string, rows [][]string) error {
-	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var table strings.Builder
+	out := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	if header != "" {
 		fmt.Fprintln(out, strings.ReplaceAll(header, ",", "\t"))
 	}
 	for _, row := range rows {
-		fmt.Fprintln(out, strings.TrimRight(strings.Join(mapped(row, oneLine), "\t"), "\t"))
+		fmt.Fprintln(out, strings.Join(mapped(row, oneLine), "\t"))
 	}
-	return out.Flush()
+	err := out.Flush()
+	// A row that ends in empty cells needs their padding to stay in line, but not in the output.
+	for line := range strings.Lines(table.String()) {
+		if err == nil {
+			_, err = fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+		}
+	}
+	return err
 }
 
 // inert keeps text from Git or a cluster from steering the terminal.

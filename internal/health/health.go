@@ -21,6 +21,8 @@ type Result struct {
 	Message string
 	// AwaitsPods says that the object is Progressing because of its pods, so a look at them may say why.
 	AwaitsPods bool
+	// Serving says that the object is Healthy because its pods are ready, which may not last.
+	Serving bool
 }
 
 // Good reports whether nothing is left to wait for.
@@ -100,6 +102,8 @@ func typed[T any](assess func(*T) Result) func(*unstructured.Unstructured) Resul
 }
 
 func healthy() Result { return Result{Status: v1alpha1.HealthHealthy} }
+
+func serving(pods int32) Result { return Result{Status: v1alpha1.HealthHealthy, Serving: pods > 0} }
 
 func progressing(format string, args ...any) Result {
 	return Result{Status: v1alpha1.HealthProgressing, Message: fmt.Sprintf(format, args...)}

@@ -45,7 +45,7 @@ func pod(p *corev1.Pod) Result {
 		return degraded(p.Status.Message)
 	case corev1.PodRunning:
 		if service && Ready(p) {
-			return healthy()
+			return serving(1)
 		}
 		for _, c := range p.Status.ContainerStatuses {
 			if ended := c.LastTerminationState.Terminated; service && ended != nil {

@@ -36,7 +36,7 @@ func deployment(d *appsv1.Deployment) Result {
 	case s.AvailableReplicas < s.UpdatedReplicas:
 		return awaitingPods("%d of %d updated replicas are available", s.AvailableReplicas, s.UpdatedReplicas)
 	}
-	return healthy()
+	return serving(wanted)
 }
 
 func statefulSet(set *appsv1.StatefulSet) Result {
@@ -47,16 +47,16 @@ func statefulSet(set *appsv1.StatefulSet) Result {
 	case s.ReadyReplicas < wanted:
 		return awaitingPods("%d of %d pods are ready", s.ReadyReplicas, wanted)
 	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType:
-		return healthy()
+		return serving(s.ReadyReplicas)
 	case strategy.RollingUpdate != nil && strategy.RollingUpdate.Partition != nil:
 		wanted -= *strategy.RollingUpdate.Partition
 	case s.UpdateRevision == s.CurrentRevision:
-		return healthy()
+		return serving(s.ReadyReplicas)
 	}
 	if s.UpdatedReplicas < wanted {
 		return awaitingPods("%d of %d pods are updated", s.UpdatedReplicas, wanted)
 	}
-	return healthy()
+	return serving(s.ReadyReplicas)
 }
 
 func daemonSet(set *appsv1.DaemonSet) Result {
@@ -65,13 +65,13 @@ func daemonSet(set *appsv1.DaemonSet) Result {
 	case set.Generation > s.ObservedGeneration:
 		return unobserved()
 	case set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType:
-		return healthy()
+		return serving(s.NumberAvailable)
 	case s.UpdatedNumberScheduled < s.DesiredNumberScheduled:
 		return awaitingPods("%d of %d pods are updated", s.UpdatedNumberScheduled, s.DesiredNumberScheduled)
 	case s.NumberAvailable < s.DesiredNumberScheduled:
 		return awaitingPods("%d of %d updated pods are available", s.NumberAvailable, s.DesiredNumberScheduled)
 	}
-	return healthy()
+	return serving(s.NumberAvailable)
 }
 
 func replicaSet(set *appsv1.ReplicaSet) Result {
@@ -86,7 +86,7 @@ func replicaSet(set *appsv1.ReplicaSet) Result {
 	if wanted := ptr.Deref(set.Spec.Replicas, 1); set.Status.AvailableReplicas < wanted {
 		return awaitingPods("%d of %d replicas are available", set.Status.AvailableReplicas, wanted)
 	}
-	return healthy()
+	return serving(set.Status.AvailableReplicas)
 }
 
 func job(j *batchv1.Job) Result {

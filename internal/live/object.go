@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,8 @@ type Object struct {
 	// Content identifies the whole object but for its status.
 	Content Digest
 	Health  health.Result
+	// HealthSince is since when the cache has seen this state of health, with these Fields.
+	HealthSince time.Time
 	// Directives are the annotations that steer a sync.
 	Directives map[string]string
 	Finalizers []string

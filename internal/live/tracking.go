@@ -49,6 +49,17 @@ func (t Tracking) Stamp(object *unstructured.Unstructured, app, namespace string
 	}
 }
 
+// CopyStamp gives an object the marks that another has, or lacks.
+func (t Tracking) CopyStamp(to, from *unstructured.Unstructured) {
+	for _, mark := range [][2]string{{"annotations", AnnotationTracking}, {"annotations", annotationInstallation}, {"labels", t.Label}} {
+		if value, ok, _ := unstructured.NestedString(from.Object, "metadata", mark[0], mark[1]); ok {
+			SetMetadata(to, mark[0], mark[1], value)
+		} else {
+			unstructured.RemoveNestedField(to.Object, "metadata", mark[0], mark[1])
+		}
+	}
+}
+
 // Owner returns the application that owns an object, or "".
 func (t Tracking) Owner(object *unstructured.Unstructured) string {
 	return t.owner(KeyOf(object), headerOf(object))

@@ -273,6 +273,9 @@ func (w *kindWatch) take(event watch.EventType, raw []byte) (*header, error) {
 // put stores an object unless a newer state is known. The caller holds the lock.
 func (w *kindWatch) put(object *Object) {
 	if known := w.cache.objects[object.Key]; known == nil || known.revision < object.revision || object.revision == 0 {
+		if object.HealthSince = time.Now(); known != nil && known.Health.Status == object.Health.Status && known.Fields == object.Fields {
+			object.HealthSince = known.HealthSince
+		}
 		delete(w.others, nameHash(object.Namespace, object.Name))
 		w.cache.set(object.Key, object)
 	}

@@ -31,7 +31,8 @@ func (v Values) Objects(states ...map[string]any) {
 	for _, name := range fieldNames(states) {
 		switch {
 		case name == "apiVersion" || name == "kind" || name == "metadata":
-		case secret && (name == "data" || name == "stringData"):
+		// Not only data and stringData: a misspelt field holds the same values.
+		case secret && name != "type" && name != "immutable":
 			v.mask(fields(states, name), true)
 		default:
 			v.mask(fields(states, name), false)

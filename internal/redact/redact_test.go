@@ -26,9 +26,9 @@ func TestObjectsHideValuesAndShowWhichDiffer(t *testing.T) {
 	for _, c := range []struct{ a, b, wantA, wantB string }{
 		{
 			`{apiVersion: v1, kind: Secret, metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: x}}, data: {same: eA==, other: YQ==}}`,
-			`{apiVersion: v1, kind: Secret, data: {same: eA==, other: Yg==}, stringData: {pin: 1}}`,
+			`{apiVersion: v1, kind: Secret, data: {same: eA==, other: Yg==}, stringdata: {pin: 1}}`,
 			`{"apiVersion":"v1","data":{"other":"++++++++","same":"++++++++"},"kind":"Secret","metadata":{"annotations":{}}}`,
-			`{"apiVersion":"v1","data":{"other":"++++++++++++","same":"++++++++"},"kind":"Secret","stringData":{"pin":"++++++++"}}`,
+			`{"apiVersion":"v1","data":{"other":"++++++++++++","same":"++++++++"},"kind":"Secret","stringdata":{"pin":"++++++++"}}`,
 		},
 		{
 			`{env: [{name: URL, value: "db://hunter2@host"}, {name: OPEN, value: plain}]}`,

@@ -113,8 +113,13 @@ func meantAsManifest(value any) bool {
 				return true
 			}
 		}
+		// A manifest whose head is cut off has only such fields left. Passing it over would prune its object.
+		tail := len(v) > 0
+		for key := range v {
+			tail = tail && slices.Contains([]string{"metadata", "spec", "data", "stringData", "binaryData", "subjects", "roleRef"}, key)
+		}
 		metadata, _ := v["metadata"].(map[string]any)
-		return metadata["name"] != nil
+		return tail || metadata["name"] != nil
 	case []any:
 		return slices.ContainsFunc(v, func(item any) bool {
 			object, _ := item.(map[string]any)

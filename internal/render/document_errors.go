@@ -19,6 +19,8 @@ func yamlError(file string, p piece, err error) error {
 	if anchor, ok := strings.CutPrefix(message, "unknown anchor '"); ok {
 		anchor, _, _ = strings.Cut(anchor, "'")
 		e.line = p.line + max(lineOf(p.text, "*"+anchor), 1) - 1
+		// The name is left out, since it may be a password that begins with a star.
+		e.err = errors.New("unknown anchor: if the value that begins with * is text, put it in quotes")
 	}
 	lines := bytes.Split(bytes.TrimRight(p.text, "\n"), []byte("\n"))
 	e.line = min(e.line, p.line+len(lines)-1)

@@ -118,7 +118,9 @@ func validate(object, metadata map[string]any) error {
 		}
 	}
 	name, _ := metadata["name"].(string)
-	if prefix, _ := metadata["generateName"].(string); name == "" && prefix == "" {
+	// A hook is given a name if it has none.
+	annotations, _ := metadata["annotations"].(map[string]any)
+	if prefix, _ := metadata["generateName"].(string); name == "" && prefix == "" && annotations["argocd.argoproj.io/hook"] == nil {
 		if kind == "Kustomization" || kind == "Component" {
 			return errors.New("this is a kustomization, not an object: set path to its folder and remove the directory options")
 		}

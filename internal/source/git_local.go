@@ -35,7 +35,7 @@ func (l localGit) allowed(path string) (string, error) {
 		resolved, _ := filepath.EvalSymlinks(root)
 		return beneath(resolved, real) || err != nil && beneath(root, real)
 	}) {
-		return "", errors.New("the path is not beneath a folder that the server may read repositories from")
+		return "", errors.New("the path is not beneath a folder that the server may read repositories from: see its flag --allow-file-root")
 	}
 	return real, withoutPath(err)
 }

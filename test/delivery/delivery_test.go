@@ -92,7 +92,8 @@ spec:
 	for _, c := range []struct{ kind, broken, cause string }{
 		{"Deployment", `args: [exit, "1", "cannot read the settings"]`, "cannot read the settings"},
 		// Kubernetes itself never replaces the broken pod of a StatefulSet.
-		{"StatefulSet", `imagePullPolicy: Never}, {name: side, image: "slipway.local/absent:1", imagePullPolicy: Never`, "ErrImageNeverPull"},
+		{"StatefulSet", `}
+      - {name: side, image: "slipway.local/absent:1", imagePullPolicy: Never`, "ErrImageNeverPull"},
 	} {
 		name := strings.ToLower(c.kind)
 		t.Run("a "+c.kind+" that cannot start is rolled back", func(t *testing.T) {
@@ -100,7 +101,8 @@ spec:
 			repo.Commit(files{"web.yaml": web(c.kind, "web", "good", "")})
 			m.Slipway(t, "deploy", url+"/"+name, "--namespace", name)
 
-			repo.Commit(files{"web.yaml": web(c.kind, "web", "bad", strings.Replace(c.broken, "}, {", "}\n      - {", 1))})
+			// With no probe, a pod that crashes is ready for a moment.
+			repo.Commit(files{"web.yaml": strings.Replace(web(c.kind, "web", "bad", c.broken), probe, "", 1)})
 			fails(t, m.Run(t, "deploy", url+"/"+name), c.cause)
 			answers(t, m, "web."+name, "good")
 
@@ -110,7 +112,8 @@ spec:
 	}
 }
 
-func TestDeploySaysThatNoNodeCanRunPods(t *testing.T) {
+func TestDeploySaysWhyNothingRuns(t *testing.T) {
 	m := testcluster.Up(t, "--no-node")
-	fails(t, m.Run(t, "deploy", "../../examples/hello"), "no node can run pods")
+	fails(t, m.Run(t, "deploy", "../../examples"), "has no object", "--path")
+	fails(t, m.Run(t, "deploy", "../../examples", "--path", "hello"), "no node can run pods")
 }

@@ -30,14 +30,16 @@ spec:
     metadata: {labels: {app: %[2]s}}
     spec:
       containers:
-      - {name: web, image: "slipway.local/web:1", env: [{name: MESSAGE, value: %[3]s}], readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1}, %[4]s}
+      - {name: web, image: "slipway.local/web:1", env: [{name: MESSAGE, value: %[3]s}], %[5]s%[4]s}
 ---
 apiVersion: v1
 kind: Service
 metadata: {name: %[2]s}
 spec: {selector: {app: %[2]s}, ports: [{port: 80, targetPort: 8080}]}
-`, kind, name, message, more)
+`, kind, name, message, more, probe)
 }
+
+const probe = "readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1}, "
 
 const client = `{apiVersion: v1, kind: Pod, metadata: {name: client}, spec: {containers: [{name: web, image: "slipway.local/web:1"}]}}`
 

@@ -124,6 +124,8 @@ const (
 const (
 	// ConditionUnsupported names a setting that has no effect here.
 	ConditionUnsupported ConditionType = "UnsupportedFieldWarning"
+	// ConditionRender names a file or an option that rendering passed over.
+	ConditionRender ConditionType = "RenderWarning"
 	// ConditionApproval lists deletions that wait for approval.
 	ConditionApproval ConditionType = "DeletionApprovalWarning"
 	// ConditionWaiting says which dependency or sync window holds an automated sync up.

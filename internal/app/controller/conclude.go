@@ -103,7 +103,7 @@ func (p *pass) supersede(state *v1alpha1.OperationState) bool {
 	if p.head.content == p.st.headAtStart || pinned != nil && p.head.content == pinned.content || apply.HookRunning(state.SyncResult) {
 		return false
 	}
-	p.finish(state, v1alpha1.OperationFailed, fmt.Sprintf("%s by revision %s while %s", superseded, short(p.head.revisions), state.Message))
+	p.finish(state, v1alpha1.OperationFailed, fmt.Sprintf("%s by revision %s (%s)", superseded, short(p.head.revisions), state.Message))
 	return true
 }
 
@@ -134,10 +134,14 @@ func (p *pass) finish(state *v1alpha1.OperationState, phase v1alpha1.OperationPh
 	}
 
 	p.c.Metrics.syncs.WithLabelValues(p.app.Spec.ProjectName(), string(phase)).Inc()
-	if phase == v1alpha1.OperationSucceeded {
+	switch {
+	case phase == v1alpha1.OperationSucceeded:
 		p.c.Log.Info("synced", "app", p.app.Name, "revision", revision)
 		p.c.announce(p.app, corev1.EventTypeNormal, "OperationCompleted", "Sync operation to "+revision+" succeeded")
-	} else {
+	case wasSuperseded(state):
+		p.c.Log.Info("sync superseded", "app", p.app.Name, "revision", revision)
+		p.c.announce(p.app, corev1.EventTypeNormal, "OperationCompleted", "Sync operation to "+revision+" ended: "+state.Message)
+	default:
 		p.c.Log.Warn("sync failed", "app", p.app.Name, "revision", revision, "message", state.Message)
 		p.c.announce(p.app, corev1.EventTypeWarning, "OperationCompleted", "Sync operation to "+revision+" failed: "+state.Message)
 	}

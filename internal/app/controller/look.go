@@ -139,7 +139,7 @@ func (p *pass) renderHead(ctx context.Context, values []binding.ValueSource, har
 		p.follow(own)
 		p.app.Status.Sync.Revision, p.app.Status.Sync.Revisions = p.split(result.Revisions)
 		for _, warning := range result.Warnings {
-			p.note(v1alpha1.ConditionUnsupported, "%s", warning)
+			p.note(v1alpha1.ConditionRender, "%s", warning)
 		}
 	}
 	if err != nil {
@@ -156,7 +156,7 @@ func (p *pass) renderHead(ctx context.Context, values []binding.ValueSource, har
 	for _, warning := range head.Warnings {
 		p.note(warning.Type, "%s", warning.Message)
 	}
-	if _, unserved := p.scope.Unserved(head.Desired); unserved {
+	if p.scope.Unserved(head.Desired) {
 		// Somebody may install the CRD, and nothing would tell us.
 		p.unsettled = true
 		if catalog, err := p.binding.Client.Rediscover(ctx, p.began.Add(-time.Second)); err == nil && catalog != p.scope.Catalog {

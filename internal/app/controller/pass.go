@@ -156,7 +156,8 @@ func (p *pass) fault(kind v1alpha1.ConditionType, err error) {
 func (p *pass) note(kind v1alpha1.ConditionType, format string, args ...any) {
 	condition := v1alpha1.ApplicationCondition{Type: kind, Message: p.public(fmt.Sprintf(format, args...))}
 	numerous := kind == v1alpha1.ConditionSharedResource || kind == v1alpha1.ConditionRepeatedResource ||
-		kind == v1alpha1.ConditionExcludedResource || kind == v1alpha1.ConditionUnsupported || kind == v1alpha1.ConditionInvalidSpec
+		kind == v1alpha1.ConditionExcludedResource || kind == v1alpha1.ConditionUnsupported || kind == v1alpha1.ConditionInvalidSpec ||
+		kind == v1alpha1.ConditionRender
 	if (!numerous || len(p.conditions) < maxConditions) && !slices.Contains(p.conditions, condition) {
 		p.conditions = append(p.conditions, condition)
 	}

@@ -118,7 +118,7 @@ func (v *view) diff(ctx context.Context, desired *apply.Desired, key live.Key, t
 		d.Modified = !d.Hook
 	}
 	if t != nil && current != nil {
-		p, err := v.Predict(ctx, desired, t, current, desired.Tracking.Owner(current))
+		p, err := v.Predict(ctx, desired, t, current)
 		if err != nil {
 			return d, err
 		}
