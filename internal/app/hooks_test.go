@@ -167,6 +167,14 @@ func TestAnObjectMarkedSkipIsNeitherAppliedNorPruned(t *testing.T) {
 	w.want("the values", []string{w.value("main"), w.value("paused")}, []string{"2", "1"})
 }
 
+func TestAnApplicationThatWasNeverValidCanBeDeleted(t *testing.T) {
+	w := newWorld(t)
+	a := w.create("a", automated, cascades, inProject)
+	a.await(condition(v1alpha1.ConditionInvalidSpec))
+	a.delete()
+	a.awaitGone()
+}
+
 func TestDeletion(t *testing.T) {
 	w := newWorld(t)
 	revision := w.commit(files{

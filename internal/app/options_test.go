@@ -45,6 +45,17 @@ func TestRespectIgnoreDifferencesKeepsOnlyTheIgnoredField(t *testing.T) {
 	a.await(condition(v1alpha1.ConditionComparison, "jq expression"))
 }
 
+func TestKnownTypeFields(t *testing.T) {
+	w := newWorld(t)
+	w.configure("  resource.customizations.knownTypeFields.$NS.example.com_Widget: '[{field: spec.note, type: core/Quantity}]'")
+	a := w.create("a", automated)
+	a.await(synced(w.commit(files{"a/x.yaml": widgets + widget("w", "note: 2000m")})))
+	for _, step := range []struct{ note, want string }{{"3", "OutOfSync"}, {"2", "Synced"}} {
+		w.edit("operator", "Widget.$NS.example.com/w", `spec: {note: "`+step.note+`"}`)
+		a.await(status(v1alpha1.SyncStatusCode(step.want)))
+	}
+}
+
 func TestForceAndReplace(t *testing.T) {
 	w := newWorld(t)
 	frozen := func(value string, annotations ...string) string {

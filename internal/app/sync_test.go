@@ -188,6 +188,7 @@ func TestSelectiveDryRunAndPinnedSyncs(t *testing.T) {
 	w.want("a dry run", messages, []string{"configmap/hook created (dry run)", "pruned (dry run)", "configmap/one configured (dry run)", "configmap/two configured (dry run)"})
 	w.want("its writes", w.takeWrites(), []string(nil))
 
+	w.want("a selective sync of nothing", a.sync(`resources: [{kind: ConfigMap, name: tow}]`).Message, "The application has no ConfigMap tow")
 	a.sync(`prune: true, resources: [{kind: ConfigMap, name: two}]`)
 	w.want("the writes of a selective sync", w.takeWrites(), []string{"PATCH configmaps/two"})
 	a.sync(`syncStrategy: {apply: {}}`)
@@ -310,15 +311,20 @@ func TestApplicationsCanShareADefinition(t *testing.T) {
 func TestObjectsAsArgoCDLeftThemAreAdopted(t *testing.T) {
 	w := newWorld(t)
 	web := func(container string) string {
-		return strings.Replace(deployment("web", 0, container), "{name: web}", "{name: web, annotations: {argocd.argoproj.io/tracking-id: '$NS-a:apps/Deployment:$NS/web'}}", 1)
+		return strings.Replace(deployment("web", 0, container), "{name: web}", "{name: web, annotations: {kubectl.kubernetes.io/last-applied-configuration: '{}', argocd.argoproj.io/tracking-id: '$NS-a:apps/Deployment:$NS/web'}}", 1)
 	}
+	// The Deployment was applied on the client side, and the Secret on the server side.
 	w.put("argocd-controller", web("image: web, workingDir: /old"))
-	first := w.commit(files{"a/x.yaml": deployment("web", 0, "image: web, workingDir: /old")})
+	const secret = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "annotations": {"argocd.argoproj.io/tracking-id": "$NS-a:/Secret:$NS/s"}}, "stringData": {"kept": "1", "dropped": "2"}}`
+	kind, key := w.locate("Secret/s")
+	must(w.client.ApplyAs(t.Context(), "argocd-controller", kind, key, []byte(w.expand(secret)), false))
+	first := w.commit(files{"a/x.yaml": deployment("web", 0, "image: web, workingDir: /old"), "a/s.json": secret})
 	a := w.create("a", selfHeal)
-	a.await(synced(first))
+	w.want("the operation that adoption needed", a.await(synced(first)).Status.OperationState, nil)
 	w.want("the generation after adoption", w.field("Deployment.apps/web", "metadata generation"), "1")
 
-	a.await(synced(w.commit(files{"a/x.yaml": deployment("web", 0, "image: web")})))
+	a.await(synced(w.commit(files{"a/x.yaml": deployment("web", 0, "image: web"), "a/s.json": strings.Replace(secret, `, "dropped": "2"`, "", 1)})))
+	w.want("a key dropped from Git", w.field("Secret/s", "data"), "map[kept:MQ==]")
 	w.want("a field dropped from Git", w.field("Deployment.apps/web", "spec template spec containers 0 workingDir"), "<nil>")
 }
 
@@ -332,6 +338,20 @@ func TestALongNameUnderLabelTracking(t *testing.T) {
 	w.want("the label", w.field("ConfigMap/one", "metadata labels app.kubernetes.io/instance"), name[:62])
 	a.await(synced(w.commit(files{"a/x.yaml": configMap("one", "1")})))
 	w.awaitAbsent("ConfigMap/two")
+}
+
+func TestAnApplicationInAnotherNamespaceIsToldSo(t *testing.T) {
+	w := newWorld(t)
+	w.put("person", `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: stray}, spec: {project: default, destination: {name: in-cluster}}}`)
+	w.until("an event", func() error {
+		for _, event := range must(w.kube.CoreV1().Events(w.ns).List(t.Context(), listAll)).Items {
+			if event.InvolvedObject.Name == "stray" && strings.Contains(event.Message, w.store.Namespace+" only") {
+				return nil
+			}
+		}
+		return errNotYet
+	})
+	w.remove("Application.argoproj.io/stray")
 }
 
 func TestSettingsWithNoEffectAreNamed(t *testing.T) {

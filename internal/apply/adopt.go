@@ -60,6 +60,13 @@ func (s *Scope) adopt(ctx context.Context, t *Target, kind live.Kind, current *u
 	}
 	// Argo CD's controller writes the status and the operation of a child Application under the same name.
 	fields = fields.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("status"), fieldpath.MakePathOrDie("operation")))
+	if t.GroupKind() == live.KindSecret {
+		// Whoever applied stringData is recorded as owning that, and not the keys of data that it became.
+		text := fields.WithPrefix(fieldpath.PathElement{FieldName: new("stringData")})
+		for key := range text.All() {
+			fields.Insert(append(fieldpath.MakePathOrDie("data"), key...))
+		}
+	}
 	raw, err := fields.ToJSON()
 	if err != nil {
 		return nil, err

@@ -4,19 +4,24 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/pattern"
 	"slipway.dev/slipway/internal/script"
+	"slipway.dev/slipway/internal/settings"
 )
 
 // Ignore holds the ignoreDifferences rules of an application.
 type Ignore struct {
 	Rules   []v1alpha1.ResourceIgnoreDifferences
 	Scripts script.Runner
+	// Known returns the fields of a kind whose spelling does not matter.
+	Known func(schema.GroupKind) []settings.KnownField
 }
 
 // paths returns the ignored places in one state of an object. current is its
@@ -54,11 +59,15 @@ func (ig Ignore) paths(ctx context.Context, state map[string]any, current *unstr
 func (ig Ignore) strip(ctx context.Context, state, current *unstructured.Unstructured) (map[string]any, error) {
 	content := live.Content(state)
 	paths, err := ig.paths(ctx, content, current)
-	if err != nil || len(paths) == 0 {
-		return content, err
+	if err != nil {
+		return nil, err
 	}
 	content = runtime.DeepCopyJSON(content)
-	removePaths(content, paths)
+	// That an apply would drop what client-side apply left behind is no reason for one.
+	removePaths(content, append(paths, path{"metadata", "annotations", corev1.LastAppliedConfigAnnotation}))
+	for _, field := range ig.Known(live.KeyOf(current).GroupKind()) {
+		knownField(field).normalise(content)
+	}
 	return content, nil
 }
 

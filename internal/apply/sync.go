@@ -78,6 +78,9 @@ func (s *Sync) Step(ctx context.Context) (*Outcome, error) {
 	waves := plan(tasks, s.pruneLast)
 
 	if len(s.Result.Resources) == 0 {
+		if picked := s.Operation.Resources; len(picked) > 0 && !slices.ContainsFunc(items, func(item Item) bool { return s.selects(item.Key) }) {
+			return &Outcome{Phase: v1alpha1.OperationFailed, Message: fmt.Sprintf("The application has no %s %s", picked[0].Kind, picked[0].Name)}, nil
+		}
 		if err := s.begin(ctx, waves); err != nil {
 			return nil, err
 		}

@@ -252,11 +252,18 @@ func (s *Sync) awaitPods(ctx context.Context, t *task, wait string) (*Outcome, e
 		return outcome, nil
 	}
 	obstacle := s.Host.Obstacle(ctx, t.Live)
-	if obstacle.Final && s.AwaitHealth {
+	if s.AwaitHealth && (obstacle.Final || obstacle.Crashing && !s.othersStarting(t)) {
 		return nil, errors.New(obstacle.Message)
 	}
 	if obstacle.Message != "" {
 		outcome.Message += ": " + obstacle.Message
 	}
 	return outcome, nil
+}
+
+// othersStarting reports whether the application has other pods that are not up yet.
+func (s *Sync) othersStarting(t *task) bool {
+	return slices.ContainsFunc(s.Cache.Owned(s.Desired.App), func(other *live.Object) bool {
+		return other.Key != t.Key && (other.Health.AwaitsPods || other.Health.Serving && time.Since(other.HealthSince) < 3*provingTime)
+	})
 }

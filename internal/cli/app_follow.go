@@ -117,7 +117,7 @@ func (r *appReport) update(app *v1alpha1.Application, withResults bool) {
 			if result.HookType != "" {
 				what = fmt.Sprintf("%s hook %s", result.HookType, result.HookPhase)
 			}
-			if result.Status == v1alpha1.ResultSyncFailed || result.Status == v1alpha1.ResultPruneSkipped {
+			if result.Status == v1alpha1.ResultSyncFailed || result.Status == v1alpha1.ResultPruneSkipped || state.Operation.Sync != nil && state.Operation.Sync.DryRun {
 				what += ": " + result.Message
 			}
 			r.say("result", objectName(result.Kind, result.Namespace, result.Name), what)

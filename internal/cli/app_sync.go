@@ -35,10 +35,13 @@ func operationCommand(cmd *cobra.Command, start func(context.Context, *client.Cl
 			return err
 		}
 		return output.print(cmd.OutOrStdout(), app, func(w io.Writer) error {
-			if state := app.Status.OperationState; *async {
+			switch state := app.Status.OperationState; {
+			case *async:
 				fmt.Fprintf(w, "Asked for the %s of %s.\n", cmd.Name(), app.Name)
-			} else {
-				fmt.Fprintf(w, "The %s of %s to %s succeeded: %s\n", cmd.Name(), app.Name, syncedRevision(state), oneLine(state.Message))
+			case state.Operation.Sync != nil && state.Operation.Sync.DryRun:
+				fmt.Fprintf(w, "The %s of %s to %s would work. This was a dry run: nothing was changed.\n", cmd.Name(), app.Name, syncedRevision(state))
+			default:
+				fmt.Fprintf(w, "The %s of %s to %s succeeded.\n", cmd.Name(), app.Name, syncedRevision(state))
 			}
 			return nil
 		})
@@ -191,6 +194,9 @@ func appApproveCommand() *cobra.Command {
 				return err
 			}
 			what, _ := conditionOf(app, v1alpha1.ConditionApproval)
+			if _, list, ok := strings.Cut(what, "`: "); ok {
+				what = list
+			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Approved:\n%s", indented(what))
 			return nil
 		}),

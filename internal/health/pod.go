@@ -75,6 +75,8 @@ type Obstacle struct {
 	Message string
 	// Final says that waiting will not help.
 	Final bool
+	// Crashing says that it keeps restarting, which is final unless it waits for something that is still starting.
+	Crashing bool
 	// Unscheduled says that no node has taken the pod.
 	Unscheduled bool
 }
@@ -95,7 +97,8 @@ func ObstacleOf(p *corev1.Pod, now time.Time) (Obstacle, bool) {
 			return Obstacle{
 				Message: fmt.Sprintf("pod %s keeps restarting: %s", p.Name, exit(c.Name, ended)),
 				// A job counts its own attempts.
-				Final: c.RestartCount >= crashLimit && p.Spec.RestartPolicy == corev1.RestartPolicyAlways,
+				Final:    c.RestartCount >= crashLimit && p.Spec.RestartPolicy == corev1.RestartPolicyAlways,
+				Crashing: c.RestartCount >= crashLimit-1 && p.Spec.RestartPolicy == corev1.RestartPolicyAlways,
 			}, true
 		}
 		if waiting := c.State.Waiting; waiting != nil && failing(waiting.Reason) {

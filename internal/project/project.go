@@ -84,7 +84,7 @@ func (r Rules) Source(address string) error {
 	if decoded, _ := url.PathUnescape(plain); slices.Contains(strings.Split(decoded, "/"), "..") {
 		return fmt.Errorf("repository %s has .. in its path, which a project's rules cannot judge", source.Display(address))
 	}
-	allowed := slices.ContainsFunc(r.Repositories, func(scoped string) bool { return source.NormalizeURL(scoped) == normal })
+	allowed := slices.ContainsFunc(r.Repositories, func(scoped string) bool { return plainURL(scoped) == plain })
 	for _, rule := range r.Spec.SourceRepos {
 		rule, denies := strings.CutPrefix(rule, "!")
 		matches := rule == "*" || pattern.MatchPath(plainPattern(rule), plain)

@@ -34,7 +34,14 @@ type Settings struct {
 	IgnoreDifferences []v1alpha1.ResourceIgnoreDifferences
 
 	actions                map[string]Actions
+	knownFields            map[string][]KnownField
 	exclusions, inclusions []filter
+}
+
+// KnownField says that a field of a custom resource holds one of Kubernetes' own types.
+type KnownField struct {
+	Field string `json:"field"`
+	Type  string `json:"type"`
 }
 
 // Actions are a user's resource actions for one kind.
@@ -55,7 +62,7 @@ type filter struct {
 
 // Parse reads the ConfigMap's data, which may be nil.
 func Parse(data map[string]string) *Settings {
-	s := &Settings{HealthScripts: map[string]string{}, actions: map[string]Actions{}}
+	s := &Settings{HealthScripts: map[string]string{}, actions: map[string]Actions{}, knownFields: map[string][]KnownField{}}
 	s.RequireServiceAccounts = data["application.sync.impersonation.enabled"] == "true" && data["application.sync.impersonation.enforced"] != "false"
 	s.Tracking.Installation = data["installationID"]
 	for _, key := range slices.Sorted(maps.Keys(data)) {
@@ -84,13 +91,17 @@ func (s *Settings) parseKey(key string, data map[string]string) error {
 		return yaml.Unmarshal([]byte(value), &s.inclusions)
 	case "resource.customizations":
 		var kinds map[string]struct {
-			Health            string `json:"health.lua"`
-			Actions           string `json:"actions"`
-			IgnoreDifferences string `json:"ignoreDifferences"`
+			Health            string       `json:"health.lua"`
+			Actions           string       `json:"actions"`
+			IgnoreDifferences string       `json:"ignoreDifferences"`
+			KnownTypeFields   []KnownField `json:"knownTypeFields"`
 		}
 		err := yaml.Unmarshal([]byte(value), &kinds)
 		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 			c := kinds[kind]
+			if len(c.KnownTypeFields) > 0 {
+				s.knownFields[kind] = c.KnownTypeFields
+			}
 			err = cmp.Or(err, s.customise("health", kind, c.Health), s.customise("actions", kind, c.Actions),
 				s.customise("ignoreDifferences", kind, c.IgnoreDifferences))
 		}
@@ -117,6 +128,10 @@ func (s *Settings) customise(what, kind, value string) (err error) {
 		var actions Actions
 		err = yaml.Unmarshal([]byte(value), &actions)
 		s.actions[kind] = actions
+	case "knownTypeFields":
+		var fields []KnownField
+		err = yaml.Unmarshal([]byte(value), &fields)
+		s.knownFields[kind] = fields
 	case "ignoreDifferences":
 		var rule v1alpha1.ResourceIgnoreDifferences
 		err = yaml.Unmarshal([]byte(value), &rule)
@@ -137,6 +152,12 @@ func (s *Settings) HealthScript(kind schema.GroupKind) string {
 
 // Actions returns the user's actions for a kind.
 func (s *Settings) Actions(kind schema.GroupKind) (Actions, bool) { return lookup(s.actions, kind) }
+
+// KnownFields returns the fields of a kind that hold Kubernetes' own types.
+func (s *Settings) KnownFields(kind schema.GroupKind) []KnownField {
+	fields, _ := lookup(s.knownFields, kind)
+	return fields
+}
 
 // lookup prefers the kind's own entry, then the longest pattern that matches.
 func lookup[T any](entries map[string]T, kind schema.GroupKind) (T, bool) {

@@ -77,7 +77,12 @@ func (o Options) accessFor(p protocol, u *url.URL, project string, own *corev1.S
 	}
 	a.take(own)
 	if !a.hasCredentials() {
-		a.take(bestSecret(secrets, typeTemplate, p, u, project))
+		template := bestSecret(secrets, typeTemplate, p, u, project)
+		if template != nil && own != nil && len(own.Data["project"]) > 0 && len(template.Data["project"]) == 0 {
+			// A project's people may write its Secrets, and must not steer everybody's credentials through a proxy of theirs.
+			clear(a.settings)
+		}
+		a.take(template)
 	}
 	if o.ConfigMap == nil {
 		return a

@@ -249,3 +249,16 @@ func TestBadURLs(t *testing.T) {
 	f.fails(Ref{URL: "http://example.com/values.yaml", File: true}, "https")
 	f.fails(Ref{URL: "oci://example.com/shop:1.0"}, "belongs in targetRevision")
 }
+
+func TestAProjectsSecretCannotRedirectSharedCredentials(t *testing.T) {
+	secrets := []*corev1.Secret{
+		secret("shared", typeTemplate, "url", "https://git.example.com", "password", "x"),
+		secret("own", typeRepository, "url", "https://git.example.com/a", "project", "red", "proxy", "http://127.0.0.1:1", "insecure", "true"),
+	}
+	p, u, err := Ref{URL: "https://git.example.com/a"}.locate()
+	must(t, err)
+	got := Options{Secrets: func() []*corev1.Secret { return secrets }}.accessFor(p, u, "red", nil)
+	if got.get("password") != "x" || got.get("proxy") != "" || got.flag("insecure") {
+		t.Errorf("got %v", got.settings)
+	}
+}

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-//go:generate ../../../hack/proto.sh
+//go:generate ../../../hack/generate-proto.sh
 //go:embed api.binpb
 var compiled []byte
 

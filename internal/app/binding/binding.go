@@ -142,7 +142,10 @@ func (b *Binding) Scope(ctx context.Context) (apply.Scope, error) {
 	}
 	scope := apply.Scope{
 		Client: b.Client, Catalog: catalog, Permit: b.Permit,
-		Ignore: apply.Ignore{Rules: slices.Concat(b.App.Spec.IgnoreDifferences, b.Settings.IgnoreDifferences), Scripts: b.binder.Scripts},
+		Ignore: apply.Ignore{
+			Rules:   slices.Concat(b.App.Spec.IgnoreDifferences, b.Settings.IgnoreDifferences),
+			Scripts: b.binder.Scripts, Known: b.Settings.KnownFields,
+		},
 	}
 	if policy := b.App.Spec.SyncPolicy; policy != nil {
 		scope.Options = policy.SyncOptions

@@ -80,6 +80,7 @@ func Run(ctx context.Context, o Options) {
 
 	var background sync.WaitGroup
 	background.Go(func() { c.chores.run(ctx, c.queue) })
+	background.Go(func() { c.reportStrays(ctx) })
 	c.keepHouse(ctx)
 	c.queue.close()
 	background.Wait()
@@ -92,7 +93,7 @@ func Run(ctx context.Context, o Options) {
 // Otherwise the first one to be reconciled would take a shared object for abandoned.
 func (c *controller) declareStored() {
 	for _, app := range c.store.Apps.List() {
-		c.peers.introduce(app)
+		c.peers.introduce(app, c.Binder.Clusters)
 		if cluster, err := c.Binder.Clusters.Find(app.Spec.Destination); err == nil && cluster.Err == nil {
 			cache := c.caches.of(cluster)
 			cache.Declare(app.Name, storedInterest(app, true))

@@ -91,7 +91,11 @@ func (p *pass) finalize(ctx context.Context) {
 func (p *pass) runStage(ctx context.Context, stage string) (string, error) {
 	finalizer, cleaning := strings.CutSuffix(stage, cleanup)
 	phase, hooks := hookPhases[finalizer]
+	status := &p.app.Status
 	switch {
+	case p.binding == nil && len(status.Resources)+len(status.History) == 0 && p.st.head == nil:
+		// Its spec was never valid, so it has made nothing.
+		return "", nil
 	case p.scope == nil || hooks && !cleaning && p.head == nil:
 		return "", p.trouble
 	case cleaning:

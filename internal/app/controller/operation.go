@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -267,6 +268,10 @@ func (p *pass) OthersCaughtUp() bool {
 			}
 		}
 	}
+	// A child that has gone since then has nothing to say.
+	maps.DeleteFunc(p.st.children, func(name string, _ uint64) bool {
+		return p.scope.Cache.Get(live.Key{Group: live.KindApplication.Group, Kind: live.KindApplication.Kind, Namespace: p.app.Namespace, Name: name}) == nil
+	})
 	since := p.st.headSince
 	if p.app.DeletionTimestamp != nil {
 		since = p.st.barrier

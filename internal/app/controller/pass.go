@@ -71,7 +71,7 @@ func workingCopy(stored *v1alpha1.Application) *v1alpha1.Application {
 
 func (p *pass) run(ctx context.Context) time.Duration {
 	name := p.app.Name
-	p.c.peers.introduce(p.app)
+	p.c.peers.introduce(p.app, p.c.Binder.Clusters)
 	if p.app.Annotations[v1alpha1.AnnotationSkipReconcile] == "true" {
 		p.c.peers.looked(p.stored, p.began)
 		p.c.peers.judged(name, p.began, p.unready())

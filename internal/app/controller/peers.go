@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/destination"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/source"
 )
@@ -25,6 +26,8 @@ type peers struct {
 }
 
 type peer struct {
+	// server is the destination cluster. An object cannot move to another.
+	server       string
 	repositories []string
 	// looked is when the last pass that declared its wants began, and version the Application that it read.
 	looked  time.Time
@@ -38,8 +41,12 @@ func newPeers(wake func(string)) *peers {
 	return &peers{wake: wake, apps: map[string]*peer{}, waiters: map[string][]string{}}
 }
 
-// introduce notes which repositories an Application reads.
-func (ps *peers) introduce(app *v1alpha1.Application) {
+// introduce notes which repositories an Application reads, and where it writes.
+func (ps *peers) introduce(app *v1alpha1.Application, clusters *destination.Registry) {
+	server := ""
+	if cluster, err := clusters.Find(app.Spec.Destination); err == nil {
+		server = cluster.Server
+	}
 	var repositories []string
 	for _, s := range app.Spec.AllSources() {
 		repositories = append(repositories, source.NormalizeURL(s.RepoURL))
@@ -49,7 +56,7 @@ func (ps *peers) introduce(app *v1alpha1.Application) {
 	if ps.apps[app.Name] == nil {
 		ps.apps[app.Name] = &peer{}
 	}
-	ps.apps[app.Name].repositories = repositories
+	ps.apps[app.Name].repositories, ps.apps[app.Name].server = repositories, server
 }
 
 func (ps *peers) looked(app *v1alpha1.Application, began time.Time) {
@@ -79,21 +86,22 @@ func (ps *peers) wakeWaiters(name string) {
 	delete(ps.waiters, name)
 }
 
-// caughtUp reports whether every application that shares a repository with name has
+// caughtUp reports whether every application that shares a repository and a cluster with name has
 // looked since a time, and each child at the version given. It wakes those that have not.
 func (ps *peers) caughtUp(name string, since time.Time, children map[string]uint64) bool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	all := true
 	for child, version := range children {
-		if other := ps.apps[child]; child != name && (other == nil || other.version < version || other.looked.Before(since)) {
+		if other := ps.apps[child]; child != name && (other == nil || other.version < version || other.looked.Before(since) && other.server == ps.apps[name].server) {
 			all = false
 			ps.wake(child)
 		}
 	}
-	own := ps.apps[name].repositories
+	own := ps.apps[name]
 	for otherName, other := range ps.apps {
-		if otherName != name && other.looked.Before(since) && slices.ContainsFunc(other.repositories, func(r string) bool { return slices.Contains(own, r) }) {
+		if otherName != name && other.looked.Before(since) && other.server == own.server &&
+			slices.ContainsFunc(other.repositories, func(r string) bool { return slices.Contains(own.repositories, r) }) {
 			all = false
 			ps.wake(otherName)
 		}

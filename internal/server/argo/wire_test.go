@@ -221,8 +221,8 @@ func TestEmbeddedDescriptorsAreCurrent(t *testing.T) {
 		t.Skip("buf is not installed")
 	}
 	out := filepath.Join(t.TempDir(), "api.binpb")
-	if text, err := exec.Command("../../../hack/proto.sh", out).CombinedOutput(); err != nil {
-		t.Fatalf("hack/proto.sh needs buf, which make test installs: %v\n%s", err, text)
+	if text, err := exec.Command("../../../hack/generate-proto.sh", out).CombinedOutput(); err != nil {
+		t.Fatalf("hack/generate-proto.sh needs buf, which make test installs: %v\n%s", err, text)
 	}
 	// The well-known types differ between releases of buf.
 	read := func(file string) *descriptorpb.FileDescriptorSet {
@@ -234,7 +234,7 @@ func TestEmbeddedDescriptorsAreCurrent(t *testing.T) {
 		return &set
 	}
 	if !proto.Equal(read(out), read("../../api/argo/api.binpb")) {
-		t.Error("the .proto files have changed: run hack/proto.sh")
+		t.Error("the .proto files have changed: run hack/generate-proto.sh")
 	}
 }
 
