@@ -62,7 +62,7 @@ func (s *Scope) RunDeleteHooks(ctx context.Context, d *Desired, uid string, phas
 			if earlier := s.Cache.Get(t.Key); earlier != nil {
 				state, _ := hookState(earlier, run)
 				if earlier.Directives[annotationRun] != run || state == v1alpha1.OperationFailed && earlier.Terminating {
-					return "waiting for deletion of the earlier hook " + t.Key.String(), s.deleteHook(ctx, earlier)
+					return "waiting for deletion of the earlier hook " + t.String(), s.deleteHook(ctx, earlier)
 				}
 			}
 			if _, err := s.startHook(ctx, d, t, kind, run); err != nil {
@@ -72,7 +72,7 @@ func (s *Scope) RunDeleteHooks(ctx context.Context, d *Desired, uid string, phas
 			case v1alpha1.OperationFailed:
 				return "", &HookError{Key: t.Key, Message: message}
 			case v1alpha1.OperationRunning:
-				waits = "waiting for completion of hook " + t.Key.String()
+				waits = "waiting for completion of hook " + t.String()
 			}
 		}
 		if waits != "" {

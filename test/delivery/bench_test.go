@@ -29,9 +29,10 @@ import (
 )
 
 var (
-	appCount  = flag.Int("apps", 300, "how many applications the benchmarks use")
-	unrelated = flag.Int("unrelated", 0, "how many ConfigMaps of nobody's the cluster holds")
-	restTime  = flag.Duration("rest", 30*time.Second, "how long the server is measured at rest")
+	appCount    = flag.Int("apps", 300, "how many applications the benchmarks use")
+	unrelated   = flag.Int("unrelated", 0, "how many ConfigMaps of nobody's the cluster holds")
+	commitCount = flag.Int("commits", 5, "how many commits are timed")
+	restTime    = flag.Duration("rest", 30*time.Second, "how long the server is measured at rest")
 )
 
 const benchNamespace = "bench"
@@ -106,6 +107,8 @@ func newBench(b *testing.B) *bench {
 	}
 	factory.Start(b.Context().Done())
 	factory.WaitForCacheSync(b.Context().Done())
+	// A new control plane is busy with its own start for a while.
+	time.Sleep(10 * time.Second)
 	b.ReportMetric(0, "ns/op")
 	return r
 }
@@ -227,7 +230,7 @@ func BenchmarkDelivery(b *testing.B) {
 
 	// Each commit's CPU includes writing its revision to every other application.
 	cpu = server.cpu()
-	for i := range 5 {
+	for i := range *commitCount {
 		revision := repo.Commit(appFiles(i, "second"))
 		commits = append(commits, r.untilMark(i, "second"))
 		r.until(time.Now(), *appCount, settled(revision))

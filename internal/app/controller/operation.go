@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,30 +24,6 @@ const (
 	// infoApproved marks the operation that carries out an approved deletion.
 	infoApproved = "slipway.dev/approved"
 )
-
-const (
-	defaultTimeout = time.Hour
-	// rollbackTimeout is shorter, since a broken revision runs until it is over.
-	rollbackTimeout = 10 * time.Minute
-	// peerPatience bounds the wait for other applications before a prune.
-	peerPatience = 30 * time.Second
-)
-
-func timeoutOf(app *v1alpha1.Application) (time.Duration, error) {
-	fallback := defaultTimeout
-	if app.Annotations[v1alpha1.AnnotationAutoRollback] == "true" {
-		fallback = rollbackTimeout
-	}
-	text, set := app.Annotations[v1alpha1.AnnotationTimeout]
-	if !set {
-		return fallback, nil
-	}
-	timeout, err := time.ParseDuration(strings.TrimSpace(text))
-	if err != nil || timeout <= 0 {
-		return fallback, fmt.Errorf("annotation %s is %q, not a duration such as 10m", v1alpha1.AnnotationTimeout, text)
-	}
-	return timeout, nil
-}
 
 // operating reports whether an operation is asked for or under way.
 func (p *pass) operating() bool {
@@ -257,28 +231,6 @@ func (p *pass) mustRecordFirst(op *v1alpha1.Operation, target *rendering) bool {
 	})
 }
 
-// OthersCaughtUp implements apply.Host.
-func (p *pass) OthersCaughtUp() bool {
-	if p.st.barrier.IsZero() {
-		p.st.barrier, p.st.children = time.Now(), map[string]uint64{}
-		for _, object := range p.scope.Cache.Owned(p.app.Name) {
-			if version := object.ResourceVersion(); object.GroupKind() == live.KindApplication && !object.Terminating && version != nil &&
-				object.Namespace == p.app.Namespace && p.binding.Cluster.Server == v1alpha1.InClusterServer {
-				p.st.children[object.Name] = live.Revision(*version)
-			}
-		}
-	}
-	// A child that has gone since then has nothing to say.
-	maps.DeleteFunc(p.st.children, func(name string, _ uint64) bool {
-		return p.scope.Cache.Get(live.Key{Group: live.KindApplication.Group, Kind: live.KindApplication.Kind, Namespace: p.app.Namespace, Name: name}) == nil
-	})
-	since := p.st.headSince
-	if p.app.DeletionTimestamp != nil {
-		since = p.st.barrier
-	}
-	return p.c.peers.caughtUp(p.app.Name, since, p.st.children) || time.Since(p.st.barrier) > peerPatience
-}
-
 // maskResults takes secret values out of what a step has written.
 func (p *pass) maskResults() {
 	if state := p.app.Status.OperationState; state != nil && state.SyncResult != nil && !state.Phase.Completed() {
@@ -287,48 +239,4 @@ func (p *pass) maskResults() {
 			result.Message, result.Images = p.public(result.Message), p.publicSet(result.Images)
 		}
 	}
-}
-
-func (p *pass) enforceDeadline(ctx context.Context, state *v1alpha1.OperationState) {
-	timeout, _ := timeoutOf(p.app)
-	began, _ := time.Parse(time.RFC3339Nano, state.Operation.InfoValue(infoAttempt))
-	if approved := p.approvedAt(); approved.After(began) && approved.Before(time.Now().Add(clockSkew)) {
-		began = approved
-	}
-	if left := time.Until(began.Add(timeout)); left > 0 {
-		p.wakeIn(left)
-		return
-	}
-	message := fmt.Sprintf("The sync did not end within %s (annotation %s): %s", timeout, v1alpha1.AnnotationTimeout, state.Message)
-	if p.scope != nil && state.SyncResult != nil {
-		for _, result := range state.SyncResult.Resources {
-			if result.HookPhase == v1alpha1.OperationRunning {
-				message += p.Evidence(ctx, apply.KeyOfResult(result))
-				break
-			}
-		}
-	}
-	if p.stopHooks(ctx, state, "the sync timed out") {
-		p.conclude(state, v1alpha1.OperationFailed, message)
-	}
-}
-
-// abort ends an operation at somebody's wish: it is neither tried again nor rolled back.
-func (p *pass) abort(ctx context.Context, state *v1alpha1.OperationState, reason string) {
-	if p.stopHooks(ctx, state, reason) {
-		p.finish(state, v1alpha1.OperationFailed, reason)
-	}
-}
-
-// stopHooks deletes the running hooks. It gives up on those of a cluster that cannot be reached.
-func (p *pass) stopHooks(ctx context.Context, state *v1alpha1.OperationState, reason string) bool {
-	if p.scope == nil || state.SyncResult == nil {
-		return true
-	}
-	err := p.scope.Abort(ctx, state.SyncResult, reason)
-	if live.Transient(err) {
-		state.Message, p.unsettled = p.public("stopping the hooks: "+err.Error()), true
-		return false
-	}
-	return true
 }
