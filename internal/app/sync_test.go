@@ -201,6 +201,7 @@ func TestSelectiveDryRunAndPinnedSyncs(t *testing.T) {
 
 	a.sync(`manifests: ['{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"one"},"data":{"value":"local"}}']`)
 	w.want("the value from literal manifests", w.value("one"), "local")
+	w.wantNoTrace(`"local"`, a.get().Status)
 	w.want("a revision that does not exist", a.sync(`revision: no-such-branch`).Phase, v1alpha1.OperationError)
 }
 
@@ -240,6 +241,8 @@ func TestRetryWaitsAndGivesUp(t *testing.T) {
 	a.await(phase(v1alpha1.OperationRunning, "Retrying attempt #2"))
 	w.put("admin", "apiVersion: v1\nkind: Namespace\nmetadata: {name: $NS-later}")
 	a.await(phase(v1alpha1.OperationSucceeded), noConditions)
+	a.patch(`spec: {syncPolicy: {retry: {backoff: {duration: soon}}}}`)
+	a.await(condition(v1alpha1.ConditionInvalidSpec, "not a duration"))
 }
 
 func TestAnObjectKeepsItsUIDWhenItMoves(t *testing.T) {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -53,7 +54,7 @@ func (p *pass) conclude(state *v1alpha1.OperationState, phase v1alpha1.Operation
 func retryDelay(backoff *v1alpha1.Backoff, n int64) time.Duration {
 	first, limit, factor := 5*time.Second, 3*time.Minute, int64(2)
 	if backoff != nil {
-		first, limit = parseDelay(backoff.Duration, first), parseDelay(backoff.MaxDuration, limit)
+		first, limit = cmp.Or(parseDelay(backoff.Duration), first), cmp.Or(parseDelay(backoff.MaxDuration), limit)
 		if backoff.Factor != nil {
 			factor = max(*backoff.Factor, 1)
 		}
@@ -61,14 +62,25 @@ func retryDelay(backoff *v1alpha1.Backoff, n int64) time.Duration {
 	return max(time.Second, time.Duration(min(float64(first)*math.Pow(float64(factor), float64(n-1)), float64(limit))))
 }
 
-func parseDelay(text string, fallback time.Duration) time.Duration {
+// parseDelay returns 0 for what is not a duration.
+func parseDelay(text string) time.Duration {
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "s"
 	}
-	if delay, err := time.ParseDuration(text); err == nil && delay > 0 {
-		return delay
+	delay, _ := time.ParseDuration(text)
+	return max(delay, 0)
+}
+
+func checkRetry(policy *v1alpha1.SyncPolicy) error {
+	if policy == nil || policy.Retry == nil || policy.Retry.Backoff == nil {
+		return nil
 	}
-	return fallback
+	for _, text := range []string{policy.Retry.Backoff.Duration, policy.Retry.Backoff.MaxDuration} {
+		if strings.Trim(text, "0smh") != "" && parseDelay(text) == 0 {
+			return fmt.Errorf("spec.syncPolicy.retry.backoff has %q, which is not a duration such as 5s", text)
+		}
+	}
+	return nil
 }
 
 // retryIsDue begins the next attempt if its time has come.
@@ -112,6 +124,10 @@ func (p *pass) finish(state *v1alpha1.OperationState, phase v1alpha1.OperationPh
 	state.Phase, state.Message, state.FinishedAt = phase, p.public(message), new(now())
 	op, revision := &state.Operation, ""
 	setInfo(op, infoAttempt, "")
+	if op.Sync != nil && len(op.Sync.Manifests) > 0 {
+		// They may hold Secrets, and the status is kept.
+		op.Sync.Manifests = []string{fmt.Sprintf("# %d manifests were supplied", len(op.Sync.Manifests))}
+	}
 	p.app.Operation = nil
 	if state.SyncResult != nil {
 		revision = strings.Join(state.SyncResult.AllRevisions(), ",")

@@ -74,6 +74,9 @@ func (p *pass) checkSpec() ([]binding.ValueSource, error) {
 	if _, err := timeoutOf(p.app); err != nil {
 		return nil, err
 	}
+	if err := checkRetry(p.app.Spec.SyncPolicy); err != nil {
+		return nil, err
+	}
 	if value, set := p.app.Annotations[v1alpha1.AnnotationAutoRollback]; set && value != "true" && value != "false" {
 		return nil, fmt.Errorf("annotation %s is %q, not \"true\" or \"false\"", v1alpha1.AnnotationAutoRollback, value)
 	}
