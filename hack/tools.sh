@@ -7,15 +7,19 @@ packages=(
 	kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 oras=1.2.3 go-sops=3.13.1
 	grpcurl=1.9.3 buf=1.66.0 golangci-lint=2.12.2
 )
+# The second Helm needs a prefix of its own. The tests find it as helm3.
+helm3=kubernetes-helm=3.15.1
 stamp=.tools/packages.txt
-[[ -f $stamp && $(<$stamp) == "${packages[*]}" ]] && exit 0
+[[ -f $stamp && $(<$stamp) == "${packages[*]} $helm3" ]] && exit 0
 
 for installer in micromamba mamba conda; do
 	if command -v $installer >/dev/null; then
 		echo "Installing ${packages[*]} into .tools"
 		rm -rf .tools
 		$installer create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${packages[@]}"
-		echo "${packages[*]}" >$stamp
+		$installer create --quiet --yes --prefix "$PWD/.tools/helm3" --override-channels --channel conda-forge $helm3
+		ln -s ../helm3/bin/helm .tools/bin/helm3
+		echo "${packages[*]} $helm3" >$stamp
 		exit 0
 	fi
 done

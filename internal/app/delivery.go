@@ -18,6 +18,7 @@ import (
 	"slipway.dev/slipway/internal/app/controller"
 	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/destination"
+	"slipway.dev/slipway/internal/release"
 	"slipway.dev/slipway/internal/render"
 	"slipway.dev/slipway/internal/script"
 	"slipway.dev/slipway/internal/source"
@@ -44,6 +45,7 @@ type Delivery struct {
 	Clusters *destination.Registry
 	Binder   *binding.Binder
 	Inspect  *inspect.Inspector
+	Releases *release.Manager
 
 	store        *store.Store
 	pool         *worker.Pool

@@ -84,6 +84,23 @@ var Permissions = map[string]Rule{
 	"slipway.v1.DeliveryService/Preview":       reads(OnApp, Applications),
 	"slipway.v1.DeliveryService/GetRecipients": {Scope: SignedIn},
 
+	// On releases, Kubernetes decides: the server acts as the caller.
+	"slipway.v1.ReleaseService/List":                        {Scope: SignedIn},
+	"slipway.v1.ReleaseService/Get":                         {Scope: SignedIn},
+	"slipway.v1.ReleaseService/History":                     {Scope: SignedIn},
+	"slipway.v1.ReleaseService/Operate":                     {Scope: SignedIn, Audited: true},
+	"hapi.services.tiller.ReleaseService/ListReleases":      {Scope: SignedIn},
+	"hapi.services.tiller.ReleaseService/GetReleaseStatus":  {Scope: SignedIn},
+	"hapi.services.tiller.ReleaseService/GetReleaseContent": {Scope: SignedIn},
+	"hapi.services.tiller.ReleaseService/GetHistory":        {Scope: SignedIn},
+	"hapi.services.tiller.ReleaseService/GetVersion":        {Scope: SignedIn},
+	"hapi.services.tiller.ReleaseService/InstallRelease":    {Scope: SignedIn, Audited: true},
+	"hapi.services.tiller.ReleaseService/UpdateRelease":     {Scope: SignedIn, Audited: true},
+	"hapi.services.tiller.ReleaseService/RollbackRelease":   {Scope: SignedIn, Audited: true},
+	"hapi.services.tiller.ReleaseService/UninstallRelease":  {Scope: SignedIn, Audited: true},
+	"hapi.services.tiller.ReleaseService/RunReleaseTest":    {Scope: SignedIn, Audited: true},
+	"grpc.health.v1.Health/Check":                           {Scope: SignedIn},
+
 	"project.ProjectService/List":                reads(OnEach, Projects),
 	"project.ProjectService/Get":                 reads(OnName, Projects),
 	"project.ProjectService/GetDetailedProject":  reads(OnName, Projects),

@@ -16,7 +16,7 @@ import (
 
 func clientCommands() []*cobra.Command {
 	remote := []*cobra.Command{
-		deployCommand(), diffCommand(), appCommand(), projectCommand(), repoCommand(), sopsCommand(),
+		deployCommand(), diffCommand(), appCommand(), releaseCommand(), projectCommand(), repoCommand(), sopsCommand(),
 		tokenCommand(), passwordCommand(), whoamiCommand(), logoutCommand(),
 	}
 	for _, cmd := range remote {

@@ -16,7 +16,7 @@ import (
 // envClients gives the variables that point each client at the cluster in a folder.
 var envClients = map[string]func(datadir.Dir) (map[string]string, error){
 	"kubectl": kubeconfigEnv,
-	"helm":    kubeconfigEnv,
+	"helm":    helmEnv,
 	"slipway": func(dir datadir.Dir) (map[string]string, error) {
 		c, err := dir.Connection()
 		return map[string]string{"SLIPWAY_SERVER": c.Server, "SLIPWAY_TOKEN": c.Token, "SLIPWAY_CA": dir.CAFile()}, err

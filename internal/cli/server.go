@@ -62,6 +62,7 @@ and admin's password in the Secrets slipway-tls and slipway-admin of its namespa
 	flags.StringVar(&options.CacheDir, "cache-dir", "", "a folder for fetched sources (default: in the user's cache folder)")
 	flags.StringArrayVar(&options.TLSNames, "tls-san", nil, "a further name or address for the certificate (repeatable)")
 	flags.StringArrayVar(&options.FileRoots, "allow-file-root", nil, "a folder beneath which Git repositories may be read by path (repeatable)")
+	flags.StringVar(&options.ClientCA, "client-ca", "", "a file of the authorities whose client certificates are accepted, as for Helm 2")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error; audit records are at info")
 	return []*cobra.Command{cmd}
 }

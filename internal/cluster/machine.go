@@ -44,7 +44,7 @@ func (m *machine) assemble(ctx context.Context) error {
 	m.manager = controlplane.Config{
 		Dir: m.Dir, Engine: m.Engine, Keys: keys, Name: m.Settings.NodeName, Ports: m.ports(),
 		Hosts: m.Settings.hosts(), ServiceRange: m.Settings.Ranges.Services,
-		Grants: []controlplane.Grant{{User: serverUser, Role: "cluster-admin"}},
+		Grants: []controlplane.Grant{{User: serverUser, Role: "cluster-admin"}, {User: adminImpersonation, Role: "cluster-admin"}},
 	}
 	if listen := m.Settings.Listen.Addr(); listen.IsUnspecified() {
 		m.manager.Bind = listen

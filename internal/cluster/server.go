@@ -40,12 +40,14 @@ func (m *machine) addServer() error {
 	self, selfErr := os.Executable()
 	folder := &pki.Folder{Path: m.Dir.Keys()}
 	kubeconfig, cache := folder.Kubeconfig("server/client", access), m.Dir.Path("cache")
-	if err := errors.Join(accessErr, clientErr, selfErr, folder.Err()); err != nil {
+	clientCA := filepath.Join(filepath.Dir(kubeconfig), "client-ca.crt")
+	caErr := datadir.File{Data: []byte(m.manager.Keys.SlipwayClient.Bundle)}.Write(clientCA)
+	if err := errors.Join(accessErr, clientErr, selfErr, folder.Err(), caErr); err != nil {
 		return err
 	}
 	process := supervisor.Process{
 		Dir: m.Dir, Name: Server, Path: self,
-		Args: []string{"slipway", "server", "--kubeconfig", kubeconfig, "--namespace", serverNamespace, "--listen", m.Settings.Listen.String(), "--cache-dir", cache},
+		Args: []string{"slipway", "server", "--kubeconfig", kubeconfig, "--namespace", serverNamespace, "--listen", m.Settings.Listen.String(), "--cache-dir", cache, "--client-ca", clientCA},
 		Env:  append(m.Settings.outboundEnv(), "HOME="+cache, "USER=slipway"),
 	}
 	for _, name := range m.Settings.hosts() {
@@ -64,7 +66,7 @@ func (m *machine) addServer() error {
 		if process.Path, err = host.Runnable(self, serverAccount, m.Dir.Path("run", "slipway")); err != nil {
 			return err
 		}
-		if err := errors.Join(chown(kubeconfig, process.User), os.Chmod(filepath.Dir(kubeconfig), 0o711)); err != nil {
+		if err := errors.Join(chown(kubeconfig, process.User), chown(clientCA, process.User), os.Chmod(filepath.Dir(kubeconfig), 0o711)); err != nil {
 			return err
 		}
 		process.Enter = host.Confine(serverAccount, append(paths, process.Path)...)
@@ -119,6 +121,7 @@ func (m *machine) connect(ctx context.Context, client kubernetes.Interface) erro
 	return supervisor.Fatal(errors.Join(
 		datadir.File{Data: serving.Data["ca.crt"], Owner: caller}.Write(m.Dir.CAFile()),
 		datadir.File{Data: admin.Data["password"], Owner: caller}.Write(m.Dir.PasswordFile()),
+		m.writeClientCertificate(),
 		m.Dir.SaveConnection(datadir.Connection{Server: m.Settings.serverURL(), Token: string(admin.Data["token"])}, caller),
 	))
 }

@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,11 @@ const requestTimeout = 45 * time.Second
 // Client reads and writes objects of any kind in one cluster.
 type Client struct {
 	*Discovery
-	rest *rest.RESTClient
-	user string
+	rest   *rest.RESTClient
+	user   string
+	groups []string
+	// manager, if set, is whom Apply applies as.
+	manager string
 }
 
 // NewClient returns a client. It makes no request.
@@ -51,8 +55,15 @@ func NewClient(config *rest.Config) (*Client, error) {
 }
 
 // As returns a client whose requests have the rights of user. With "" they have the server's.
-func (c *Client) As(user string) *Client {
-	return &Client{Discovery: c.Discovery, rest: c.rest, user: user}
+func (c *Client) As(user string, groups ...string) *Client {
+	return &Client{Discovery: c.Discovery, rest: c.rest, user: user, groups: groups}
+}
+
+// ApplyingAs returns a client whose Apply uses another field manager.
+func (c *Client) ApplyingAs(manager string) *Client {
+	other := *c
+	other.manager = manager
+	return &other
 }
 
 // Request starts a request for a kind's objects in a namespace, or with "" in all.
@@ -63,7 +74,7 @@ func (c *Client) Request(verb string, kind Kind, namespace string) *rest.Request
 	}
 	request := c.rest.Verb(verb).AbsPath(prefix...).NamespaceIfScoped(namespace, namespace != "").Resource(kind.Resource)
 	if c.user != "" {
-		request.SetHeader("Impersonate-User", c.user)
+		request.SetHeader("Impersonate-User", c.user).SetHeader("Impersonate-Group", c.groups...)
 	}
 	return request
 }
@@ -114,7 +125,7 @@ func (c *Client) Dependents(ctx context.Context, kind Kind, namespace string, ea
 
 // Apply applies an object on the server, taking over any field that it sets.
 func (c *Client) Apply(ctx context.Context, kind Kind, key Key, body []byte, dryRun bool) (*unstructured.Unstructured, error) {
-	return c.ApplyAs(ctx, FieldManager, kind, key, body, dryRun)
+	return c.ApplyAs(ctx, cmp.Or(c.manager, FieldManager), kind, key, body, dryRun)
 }
 
 // ApplyAs is Apply under another field manager.

@@ -27,6 +27,7 @@ type task struct {
 	Source          v1alpha1.ApplicationSource
 	Values          [][]byte
 	ValueFiles      []File
+	Package         bool
 }
 
 // output has either objects or an error.
@@ -35,6 +36,7 @@ type output struct {
 	Objects           []Object
 	Secrets, Warnings []string
 	Error             string
+	Package           *Package
 }
 
 var buildJob = worker.Define("render", func(_ context.Context, host *worker.Host, t task) (output, error) {
@@ -45,7 +47,7 @@ var buildJob = worker.Define("render", func(_ context.Context, host *worker.Host
 	out := output{Type: b.kind, Secrets: slices.Compact(b.secrets), Warnings: b.warnings}
 	switch {
 	case err == nil:
-		out.Objects = b.objects
+		out.Objects, out.Package = b.objects, b.packed
 	case b.sensitive:
 		out.Error = shorten(withoutSecrets(err, newBuild(s, t, true).run(), out.Secrets))
 	default:
@@ -62,6 +64,7 @@ type build struct {
 	files  mount
 	dir    string
 	kind   v1alpha1.ApplicationSourceType
+	packed *Package
 
 	// masked puts placeholders for all secrets. sensitive is set once one has been used.
 	masked, sensitive bool
@@ -105,6 +108,9 @@ func (b *build) run() error {
 	}
 	if b.kind, err = sourceType(b.Source, has); err != nil {
 		return err
+	}
+	if b.Package {
+		return b.pack()
 	}
 	switch b.kind {
 	case v1alpha1.SourceTypeHelm:

@@ -102,6 +102,9 @@ func (r *run) source(cache *appCache, i int) (*output, error) {
 	for _, file := range r.req.ValueFiles {
 		values = fingerprintOf(values[:], file.Data)
 	}
+	if r.req.Package {
+		values = fingerprintOf(values[:], []byte("package"))
+	}
 	now, refs := time.Now(), len(r.result.Refs)
 	for _, e := range cache.sources[i] {
 		current := e.expires.IsZero() || now.Before(e.expires)
@@ -113,7 +116,7 @@ func (r *run) source(cache *appCache, i int) (*output, error) {
 		r.result.Refs = r.result.Refs[:refs]
 	}
 
-	s, out, err := r.build(i, task{r.req.Name, r.req.Namespace, spec, r.req.Values, r.req.ValueFiles})
+	s, out, err := r.build(i, task{r.req.Name, r.req.Namespace, spec, r.req.Values, r.req.ValueFiles, r.req.Package})
 	entry := &cached{namespace: r.req.Namespace, project: r.req.Project, source: spec.DeepCopy(), values: values, output: &out}
 	_, crashed := errors.AsType[*worker.Failure](err)
 	switch {

@@ -7,15 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 )
@@ -45,10 +41,6 @@ func (b *build) template(into *collector, r release) error {
 	if err != nil {
 		return err
 	}
-	chartFile := r.files.name(path.Join(r.dir, "Chart.yaml"))
-	if c.Metadata.Type == "library" {
-		return errorAt(chartFile, 0, "a library chart cannot be deployed")
-	}
 	values, err := r.values()
 	if err != nil {
 		return err
@@ -57,32 +49,16 @@ func (b *build) template(into *collector, r release) error {
 	if err != nil {
 		return err
 	}
-	if want := c.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, capabilities.KubeVersion.String()) {
-		return errorAt(chartFile, 0, "the chart needs Kubernetes %s, and the cluster has %s", want, capabilities.KubeVersion.Version)
-	}
-	if err := chartutil.ProcessDependencies(c, values); err != nil {
-		return &fileError{file: chartFile, err: err}
-	}
-	install := common.ReleaseOptions{Name: r.options.ReleaseName, Namespace: cmp.Or(r.options.Namespace, "default"), Revision: 1, IsInstall: true}
-	// Helm's own validation would follow a schema's $ref to any file or host.
-	top, err := commonutil.ToRenderValuesWithSchemaValidation(c, values, install, capabilities, true)
-	if err != nil {
-		return &fileError{file: chartFile, err: err}
-	}
 	// Helm begins each path with the chart's name, where the user knows the folder.
 	rename := func(name string) string {
 		return r.files.name(path.Join(r.dir, strings.TrimPrefix(name, c.Name()+"/")))
 	}
-	if merged, ok := top["Values"].(common.Values); ok && !r.options.SkipSchemaValidation {
-		if err := checkSchemas(c, merged, rename); err != nil {
-			return err
-		}
-	}
-	rendered, err := engine.Render(c, top)
+	rendered, err := execution{
+		chart: c, values: values, capabilities: capabilities, rename: rename, skipSchemas: r.options.SkipSchemaValidation,
+		release: common.ReleaseOptions{Name: r.options.ReleaseName, Namespace: cmp.Or(r.options.Namespace, "default"), Revision: 1, IsInstall: true},
+	}.run()
 	if err != nil {
-		paths := regexp.MustCompile(`(^|[\s("])` + regexp.QuoteMeta(c.Name()) + `/(templates|charts)/`)
-		folder := strings.ReplaceAll(strings.TrimSuffix(rename(c.Name()+"/x"), "x"), "$", "$$")
-		return errors.New(paths.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "${1}"+folder+"${2}/"))
+		return err
 	}
 
 	into.skip = func(hooks []string) bool {
@@ -95,12 +71,7 @@ func (b *build) template(into *collector, r release) error {
 			}
 		}
 	}
-	templates := map[string][]byte{}
-	eachChart(c, func(c *chart.Chart) {
-		for _, t := range c.Templates {
-			templates[path.Join(c.ChartFullPath(), t.Name)] = t.Data
-		}
-	})
+	templates := templatesOf(c)
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if strings.HasSuffix(name, "NOTES.txt") || strings.TrimSpace(rendered[name]) == "" {
 			continue
@@ -133,6 +104,16 @@ func (b *build) addRendered(into *collector, file string, data, template []byte)
 		into.place = func(kind, name string) (string, int) { return written.find(kind, name, file) }
 	}
 	return into.addAll(file, documents)
+}
+
+func templatesOf(c *chart.Chart) map[string][]byte {
+	templates := map[string][]byte{}
+	eachChart(c, func(c *chart.Chart) {
+		for _, t := range c.Templates {
+			templates[path.Join(c.ChartFullPath(), t.Name)] = t.Data
+		}
+	})
+	return templates
 }
 
 func eachChart(c *chart.Chart, visit func(*chart.Chart)) {

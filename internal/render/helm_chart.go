@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -32,24 +33,9 @@ func (b *build) loadChart(m mount, dir string, passCredentials bool, depth int) 
 	if err := r.read(); err != nil {
 		return nil, err
 	}
-	// LoadFiles renames the files of subcharts, and its errors do not give whole paths.
-	originals := make([]archive.BufferedFile, len(r.found))
-	for i, f := range r.found {
-		originals[i] = *f
-	}
-	c, err := loader.LoadFiles(r.found)
+	c, err := r.assemble(definition)
 	if err != nil {
-		for _, f := range originals {
-			if isChartData(f.Name) {
-				if err := checkMap(m.name(path.Join(dir, f.Name)), f.Data); err != nil {
-					return nil, err
-				}
-			}
-		}
-		return nil, &fileError{file: chartFile, err: err}
-	}
-	if v := c.Metadata.APIVersion; v != chart.APIVersionV1 && v != chart.APIVersionV2 {
-		return nil, errorAt(chartFile, lineOf(definition, "apiVersion"), "the chart API version %q is not supported", v)
+		return nil, err
 	}
 
 	vendored := slices.Clone(c.Dependencies())
@@ -72,7 +58,37 @@ func (b *build) loadChart(m mount, dir string, passCredentials bool, depth int) 
 			return have.Name() == sub.Name() && have.Metadata.Version == sub.Metadata.Version
 		}) {
 			c.AddDependency(sub)
+			// Raw then holds the whole chart, as if the dependency had been vendored.
+			for _, f := range sub.Raw {
+				c.Raw = append(c.Raw, &common.File{Name: path.Join("charts", sub.Name()+"-"+sub.Metadata.Version, f.Name), Data: f.Data})
+			}
 		}
+	}
+	return c, nil
+}
+
+// assemble makes a chart of the files found. definition is its Chart.yaml.
+func (r *chartReader) assemble(definition []byte) (*chart.Chart, error) {
+	m, dir := r.mount, r.dir
+	chartFile := m.name(path.Join(dir, "Chart.yaml"))
+	// LoadFiles renames the files of subcharts, and its errors do not give whole paths.
+	originals := make([]archive.BufferedFile, len(r.found))
+	for i, f := range r.found {
+		originals[i] = *f
+	}
+	c, err := loader.LoadFiles(r.found)
+	if err != nil {
+		for _, f := range originals {
+			if isChartData(f.Name) {
+				if err := checkMap(m.name(path.Join(dir, f.Name)), f.Data); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return nil, &fileError{file: chartFile, err: err}
+	}
+	if v := c.Metadata.APIVersion; v != chart.APIVersionV1 && v != chart.APIVersionV2 {
+		return nil, errorAt(chartFile, lineOf(definition, "apiVersion"), "the chart API version %q is not supported", v)
 	}
 	return c, nil
 }

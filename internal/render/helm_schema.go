@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,15 +13,16 @@ import (
 )
 
 // checkSchemas validates values against the values.schema.json of a chart and of its enabled dependencies.
-func checkSchemas(c *chart.Chart, values map[string]any, rename func(string) string) error {
+// above is the keys that lead to the chart's values.
+func (x execution) checkSchemas(c *chart.Chart, values map[string]any, above []string) error {
 	if len(bytes.TrimSpace(c.Schema)) > 0 {
-		if err := checkSchema(c, values); err != nil {
-			return &fileError{file: rename(c.ChartFullPath() + "/values.schema.json"), err: err}
+		if err := x.checkSchema(c, values, above); err != nil {
+			return &fileError{file: x.rename(c.ChartFullPath() + "/values.schema.json"), err: err}
 		}
 	}
 	for _, sub := range c.Dependencies() {
 		if own, ok := values[sub.Name()].(map[string]any); ok {
-			if err := checkSchemas(sub, own, rename); err != nil {
+			if err := x.checkSchemas(sub, own, append(slices.Clip(above), sub.Name())); err != nil {
 				return err
 			}
 		}
@@ -30,7 +32,9 @@ func checkSchemas(c *chart.Chart, values map[string]any, rename func(string) str
 
 const schemaRoot = "chart:///"
 
-func checkSchema(c *chart.Chart, values map[string]any) error {
+var faultPointer = regexp.MustCompile(`^at '([^']*)': (?:additional properties '([^']*)')?`)
+
+func (x execution) checkSchema(c *chart.Chart, values map[string]any, above []string) error {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(chartSchemas{c})
 	schema, err := compiler.Compile(schemaRoot + "values.schema.json")
@@ -44,6 +48,15 @@ func checkSchema(c *chart.Chart, values map[string]any) error {
 	faults := strings.Split(err.Error(), "\n")[1:]
 	for i, fault := range faults {
 		faults[i] = strings.TrimLeft(fault, " -")
+		if m := faultPointer.FindStringSubmatch(faults[i]); m != nil && x.origin != nil {
+			keys := slices.Clone(above)
+			for key := range strings.FieldsFuncSeq(m[1]+"/"+m[2], func(r rune) bool { return r == '/' }) {
+				keys = append(keys, strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+			}
+			if place := x.origin(keys); place != "" {
+				faults[i] += fmt.Sprintf(" (%s, from %s)", strings.Join(keys, "."), place)
+			}
+		}
 	}
 	slices.Sort(faults)
 	return fmt.Errorf("the values do not fit: %s", strings.Join(faults, "; "))

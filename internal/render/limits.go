@@ -11,6 +11,7 @@ const (
 	maxNesting   = 200       // maps and lists within an object
 	maxSubcharts = 16        // charts within charts
 	maxMessage   = 4 << 10   // an error's text
+	maxLookups   = 2000      // different calls of lookup by one release
 )
 
 var (

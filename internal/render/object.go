@@ -33,6 +33,8 @@ type collector struct {
 	size    int
 	// skip, if set, leaves out more of the objects that are Helm hooks.
 	skip func(hooks []string) bool
+	// tests keeps Helm's tests.
+	tests bool
 	// place, if set, knows better where an object is written.
 	place func(kind, name string) (file string, line int)
 }
@@ -172,7 +174,7 @@ func (c *collector) leavesOut(metadata map[string]any) bool {
 	annotations, _ := metadata["annotations"].(map[string]any)
 	list, _ := annotations["helm.sh/hook"].(string)
 	hooks := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
-	if len(hooks) == 0 {
+	if len(hooks) == 0 || c.tests {
 		return false
 	}
 	onlyTests := !slices.ContainsFunc(hooks, func(hook string) bool { return !isTest(hook) })

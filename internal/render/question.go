@@ -10,7 +10,6 @@ import (
 
 	"slipway.dev/slipway/internal/render/sops"
 	"slipway.dev/slipway/internal/source"
-	"slipway.dev/slipway/internal/worker"
 )
 
 // topic is what a build asks about.
@@ -53,9 +52,15 @@ func fingerprintOf[T string | []byte](parts ...T) fingerprint {
 	return fingerprint(sum[:])
 }
 
+// host is a *worker.Host, or for a build in this process a session.
+type host interface {
+	Call(method string, arg []byte) ([]byte, error)
+	Retire()
+}
+
 // server is a build's end of the conversation. It remembers the answers, so each question is asked once.
 type server struct {
-	host    *worker.Host
+	host    host
 	replies map[string][]byte
 }
 

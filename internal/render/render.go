@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"slipway.dev/slipway/internal/api/helm"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/source"
 	"slipway.dev/slipway/internal/worker"
@@ -33,13 +34,12 @@ type Request struct {
 	Permit func(repoURL string) error
 	// Hard ignores the cache.
 	Hard bool
+	// Package asks for the one chart among the sources and its values, in place of objects.
+	Package bool
 }
 
 // File is a file's content, and its name for errors.
-type File struct {
-	Name string
-	Data []byte
-}
+type File = helm.File
 
 // Object is a manifest with an apiVersion, a kind, and a name or generateName.
 type Object struct {
@@ -64,6 +64,10 @@ type Result struct {
 	Secrets []string
 	// Warnings name the settings and files that were passed over.
 	Warnings []string
+	// Package is set if it was asked for.
+	Package *Package
+	// ReleaseVersion is for the caller who adds a package's objects: the revision that they were read from, if any.
+	ReleaseVersion int
 }
 
 // Options configure a Renderer.
@@ -146,6 +150,13 @@ func (r *Renderer) render(ctx context.Context, req *Request) (*Result, error) {
 	}
 	if len(req.Values)+len(req.ValueFiles) > 0 && !slices.Contains(result.Types, v1alpha1.SourceTypeHelm) {
 		result.Warnings = append(result.Warnings, "the Helm values from "+v1alpha1.AnnotationValuesFrom+" or --values have no effect, because no source is a chart")
+	}
+	if req.Package {
+		if len(outputs) > 1 {
+			return result, errors.New("a release is made of one chart, and more than one source has a path or a chart")
+		}
+		result.Package, result.Digest = outputs[0].Package, outputs[0].Package.Digest
+		return result, nil
 	}
 	result.Objects, result.Digest = cache.join(outputs)
 	return result, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -16,7 +17,9 @@ import (
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/argo"
 	"slipway.dev/slipway/internal/server/gate"
+	"slipway.dev/slipway/internal/server/releases"
 	"slipway.dev/slipway/internal/server/rpc"
+	"slipway.dev/slipway/internal/server/tiller"
 	"slipway.dev/slipway/internal/server/webhook"
 	"slipway.dev/slipway/internal/store"
 )
@@ -27,7 +30,7 @@ func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, comm
 		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands,
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}
-	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, api.Methods())
+	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
 	api.AddRoutes(mux)
 
 	hooks := webhook.New(

@@ -41,7 +41,9 @@ type Options struct {
 	TLSNames []string
 	// FileRoots are the folders beneath which Git repositories may be read by path.
 	FileRoots []string
-	Log       *slog.Logger
+	// ClientCA is a file of the authorities whose client certificates are accepted, if any.
+	ClientCA string
+	Log      *slog.Logger
 }
 
 // shutdownGrace is how long requests get to finish once streams have been ended.
@@ -85,6 +87,12 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 
 	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics})
 	defer webhook.Listen(s, d.Sources.Poke)()
+	identity, lock, err := leader.ClaimIdentity(o.CacheDir, "releases")
+	if err != nil {
+		return fmt.Errorf("choosing this replica's name: %w", err)
+	}
+	releases := d.NewReleases(ctx, identity)
+	group.Go(func() error { releases.Run(); return lock.Close() })
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error {
 		return leader.Run(ctx, s, o.CacheDir, o.Log, func(term context.Context) error {
@@ -114,6 +122,9 @@ func serve(ctx context.Context, o Options, certificate func(*tls.ClientHelloInfo
 		HTTP2:             &http.HTTP2Config{SendPingTimeout: time.Minute, WriteByteTimeout: time.Minute},
 		// Port scans and probes would fill the log with failed handshakes.
 		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug),
+	}
+	if err := acceptClients(server.TLSConfig, o.ClientCA); err != nil {
+		return err
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.ServeTLS(o.Listener, "", "") }()

@@ -32,6 +32,8 @@ const (
 	AnnotationAutoRollback = "slipway.dev/auto-rollback"
 	// AnnotationValuesFrom lists the Secrets and ConfigMaps that hold Helm values.
 	AnnotationValuesFrom = "slipway.dev/values-from"
+	// AnnotationHelmRelease set to "true" makes the Application's chart a Helm release.
+	AnnotationHelmRelease = "slipway.dev/helm-release"
 	// AnnotationTimeout is how long one attempt at a sync may take, such as "10m".
 	AnnotationTimeout = "slipway.dev/timeout"
 )

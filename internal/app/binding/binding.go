@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
@@ -20,6 +21,7 @@ import (
 	"slipway.dev/slipway/internal/destination"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/project"
+	"slipway.dev/slipway/internal/release"
 	"slipway.dev/slipway/internal/render"
 	"slipway.dev/slipway/internal/script"
 	"slipway.dev/slipway/internal/settings"
@@ -32,8 +34,11 @@ type Binder struct {
 	Clusters *destination.Registry
 	Renderer *render.Renderer
 	Scripts  script.Runner
+	Releases *release.Manager
 
 	loaded atomic.Pointer[configuration]
+	// wanted holds a *wantedObjects for each weak pointer to a package.
+	wanted sync.Map
 }
 
 type configuration struct {
@@ -101,7 +106,7 @@ func (b *Binder) Bind(app *v1alpha1.Application) (*Binding, error) {
 			return nil, err
 		}
 	}
-	return &Binding{App: app, Rules: rules, Cluster: cluster, Settings: config.settings, Client: cluster.Client.As(user), binder: b}, nil
+	return (&Binding{App: app, Rules: rules, Cluster: cluster, Settings: config.settings, Client: cluster.Client.As(user), binder: b}).withRelease()
 }
 
 // CheckSources says why some sources cannot be used, or returns nil.
@@ -161,7 +166,7 @@ func (b *Binding) Unsupported() []string {
 			notes = append(notes, "the sync option "+option+" has no effect")
 		}
 	}
-	known := []string{v1alpha1.AnnotationDependsOn, v1alpha1.AnnotationAutoRollback, v1alpha1.AnnotationValuesFrom, v1alpha1.AnnotationTimeout}
+	known := []string{v1alpha1.AnnotationDependsOn, v1alpha1.AnnotationAutoRollback, v1alpha1.AnnotationValuesFrom, v1alpha1.AnnotationTimeout, v1alpha1.AnnotationHelmRelease}
 	for _, annotations := range []map[string]string{b.App.Annotations, b.Rules.Annotations} {
 		for key := range annotations {
 			if strings.HasPrefix(key, "notifications.argoproj.io/") {

@@ -36,8 +36,11 @@ func (b *Binding) Render(ctx context.Context, catalog *live.Catalog, in Input) (
 	result, err := b.binder.Renderer.Render(ctx, render.Request{
 		Name: b.App.Name, Namespace: b.App.Spec.Destination.Namespace, Project: b.Rules.Name,
 		Sources: in.Sources, Revisions: in.Revisions, Values: in.Values.Documents,
-		KubeVersion: catalog.KubeVersion, APIVersions: catalog.APIVersions, Permit: b.Rules.Source, Hard: in.Hard,
+		KubeVersion: catalog.KubeVersion, APIVersions: catalog.APIVersions, Permit: b.Rules.Source, Hard: in.Hard, Package: b.Released(),
 	})
+	if err == nil && b.Released() {
+		err = b.releaseObjects(ctx, result)
+	}
 	if err != nil {
 		err = redact.Values{}.With(in.Values.Secret...).Error(err)
 	}
@@ -51,6 +54,9 @@ type Prepared struct {
 	Hidden redact.Values
 	// Secret adds the values of the Application's Secrets. They are masked in every message.
 	Secret redact.Values
+	// Package and ReleaseVersion are the result's.
+	Package        *render.Package
+	ReleaseVersion int
 }
 
 // Prepare makes targets of a render's objects.
@@ -72,7 +78,7 @@ func (b *Binding) Prepare(result *render.Result, catalog *live.Catalog, values V
 		named := func(value string) bool { return public[value] }
 		hidden, desired.SecretValues = slices.DeleteFunc(hidden, named), slices.DeleteFunc(desired.SecretValues, named)
 	}
-	prepared := &Prepared{Desired: desired, Hidden: redact.Values{}.With(hidden...)}
+	prepared := &Prepared{Desired: desired, Package: result.Package, ReleaseVersion: result.ReleaseVersion, Hidden: redact.Values{}.With(hidden...)}
 	prepared.Secret, desired.SecretValues = prepared.Hidden.With(desired.SecretValues...), nil
 	return prepared, nil
 }

@@ -112,7 +112,7 @@ func (p *pass) supersede(state *v1alpha1.OperationState) bool {
 			p.st.headAtStart = pinned.content
 		}
 	}
-	if p.head.content == p.st.headAtStart || pinned != nil && p.head.content == pinned.content || apply.HookRunning(state.SyncResult) {
+	if p.head.content == p.st.headAtStart || pinned != nil && p.head.content == pinned.content || apply.HookRunning(state.SyncResult) || p.st.release != nil {
 		return false
 	}
 	p.finish(state, v1alpha1.OperationFailed, fmt.Sprintf("%s by revision %s (%s)", superseded, short(p.head.revisions), state.Message))

@@ -66,6 +66,7 @@ func (p *pass) abort(ctx context.Context, state *v1alpha1.OperationState, reason
 
 // stopHooks deletes the running hooks. It gives up on those of a cluster that cannot be reached.
 func (p *pass) stopHooks(ctx context.Context, state *v1alpha1.OperationState, reason string) bool {
+	p.stopRelease()
 	if p.scope == nil || state.SyncResult == nil {
 		return true
 	}

@@ -110,6 +110,9 @@ func (p *pass) runStage(ctx context.Context, stage string) (string, error) {
 		p.wakeIn(apply.PeerCheck)
 		return "checking that no other application wants these objects", nil
 	}
+	if waits, err := p.uninstall(ctx); waits != "" || err != nil {
+		return waits, err
+	}
 	policy := metav1.DeletePropagationForeground
 	if stage == v1alpha1.FinalizerResourcesBackground {
 		policy = metav1.DeletePropagationBackground

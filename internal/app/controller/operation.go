@@ -147,6 +147,9 @@ func (p *pass) step(ctx context.Context, state *v1alpha1.OperationState) (*apply
 		Confirmed: op.InfoValue(infoApproved) != "" || !p.approvedAt().Before(state.StartedAt.Time),
 	}
 	sync.Options = slices.Concat(sync.Options, op.Sync.SyncOptions)
+	if outcome, err := p.release(ctx, op, target, sync.Options); outcome != nil || err != nil {
+		return outcome, err
+	}
 	outcome, err := sync.Step(ctx)
 	if sync.Catalog != p.scope.Catalog {
 		p.scope.Catalog = sync.Catalog

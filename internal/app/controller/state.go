@@ -49,6 +49,7 @@ type state struct {
 	// deleting says that barrier is the deletion's.
 	deleting bool
 
+	release   *releasing
 	heals     backoff
 	errors    backoff
 	obstacles map[live.Key]*sighting

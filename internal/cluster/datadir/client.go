@@ -23,6 +23,11 @@ func (d Dir) Kubeconfig() string { return d.Path("client", "kubeconfig") }
 // CAFile holds the authorities that vouch for the Slipway server.
 func (d Dir) CAFile() string { return d.Path("client", "ca.crt") }
 
+// ClientCertificate names the files with which the admin account calls the Slipway server without a token.
+func (d Dir) ClientCertificate() (cert, key string) {
+	return d.Path("client", "admin.crt"), d.Path("client", "admin.key")
+}
+
 // PasswordFile holds the password of the Slipway server's admin account.
 func (d Dir) PasswordFile() string { return d.Path("client", "password") }
 

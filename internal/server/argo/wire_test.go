@@ -20,7 +20,9 @@ import (
 
 	types "slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/server/argo"
+	"slipway.dev/slipway/internal/server/releases"
 	"slipway.dev/slipway/internal/server/rpc"
+	"slipway.dev/slipway/internal/server/tiller"
 	"slipway.dev/slipway/internal/server/wire"
 )
 
@@ -161,6 +163,9 @@ func TestEveryMethodOfTheProtoFilesIsServedWithAllItsFields(t *testing.T) {
 	files, err := types.Descriptors()
 	must(t, err)
 	all := methods()
+	for _, m := range slices.Concat(releases.API{}.Methods(), tiller.API{}.Methods()) {
+		all[m.Name] = m
+	}
 	ignored := []string{
 		"v1alpha1.Repository.connectionState", "v1alpha1.Repository.inheritedCreds", "v1alpha1.Repository.webhookManifestCacheWarmDisabled",
 		"v1alpha1.Cluster.connectionState", "v1alpha1.Cluster.serverVersion", "v1alpha1.Cluster.info",
@@ -171,7 +176,8 @@ func TestEveryMethodOfTheProtoFilesIsServedWithAllItsFields(t *testing.T) {
 			for j := range service.Methods().Len() {
 				name := fmt.Sprintf("%s/%s", service.FullName(), service.Methods().Get(j).Name())
 				m := all[name]
-				if m == nil || m.Streams != service.Methods().Get(j).IsStreamingServer() || len(m.Routes) == 0 {
+				helm2 := service.FullName() == "hapi.services.tiller.ReleaseService" || service.FullName() == "grpc.health.v1.Health"
+				if m == nil || m.Streams != service.Methods().Get(j).IsStreamingServer() || len(m.Routes) == 0 && !helm2 {
 					t.Errorf("%s is not served as its .proto file says, or has no REST route", name)
 					continue
 				}

@@ -65,6 +65,10 @@ func (g *Gate) Enter(w http.ResponseWriter, r *http.Request, method string) (*Ca
 		return c, fault.Denied.Errorf("a request from another site cannot use the session cookie")
 	}
 	principal, err := g.authority.Authenticate(c, token)
+	// A browser sends its certificate unasked, as it does a cookie.
+	if token == "" && r.TLS != nil && len(r.TLS.VerifiedChains) > 0 && g.origins.Check(r) == nil {
+		principal, err = g.authority.AuthenticateCertificate(r.TLS.VerifiedChains[0][0])
+	}
 	if err != nil && c.rule.Scope != auth.Public {
 		return c, err
 	}

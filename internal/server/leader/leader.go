@@ -27,7 +27,7 @@ const Lease = "slipway"
 // ends when it loses it. Once ctx has ended and lead has returned, the Lease
 // is released, so that another replica takes over at once.
 func Run(ctx context.Context, s *store.Store, cacheDir string, log *slog.Logger, lead func(context.Context) error) error {
-	identity, lock, err := claimIdentity(cacheDir)
+	identity, lock, err := ClaimIdentity(cacheDir, "replica")
 	if err != nil {
 		return fmt.Errorf("choosing this replica's name: %w", err)
 	}
@@ -94,11 +94,11 @@ func release(lease resourcelock.Interface, log *slog.Logger) {
 	}
 }
 
-// claimIdentity returns the name kept in the cache folder. Holding the file's
+// ClaimIdentity returns the name kept in a file of the cache folder. Holding the file's
 // lock proves that whoever used the name before is dead, so a restarted server
 // carries on its own Lease. A second server on the folder gets a new name.
-func claimIdentity(cacheDir string) (string, io.Closer, error) {
-	file, err := os.OpenFile(filepath.Join(cacheDir, "replica"), os.O_RDWR|os.O_CREATE, 0o600)
+func ClaimIdentity(cacheDir, purpose string) (string, io.Closer, error) {
+	file, err := os.OpenFile(filepath.Join(cacheDir, purpose), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return "", nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -21,6 +22,9 @@ type Method struct {
 	Streams  bool
 	Request  reflect.Type
 	Response reflect.Type
+	// MaxRequest and Timeout, if set, replace the usual limits on a signed-in caller.
+	MaxRequest int64
+	Timeout    time.Duration
 
 	handle func(c *gate.Call, request any, out sender) error
 	codecs func() (Codecs, error)

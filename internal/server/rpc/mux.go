@@ -7,6 +7,7 @@
 package rpc
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"maps"
@@ -135,7 +136,7 @@ func (m *Mux) serve(method *Method, x exchange, w http.ResponseWriter, r *http.R
 func run(method *Method, call *gate.Call, x exchange, w http.ResponseWriter) error {
 	var limit int64 = maxAnonymousRequest
 	if call.Principal.SignedIn() {
-		limit = maxRequest
+		limit = cmp.Or(method.MaxRequest, maxRequest)
 	}
 	request := reflect.New(method.Request).Interface()
 	if err := x.receive(method, request, limit); err != nil {
@@ -148,7 +149,7 @@ func run(method *Method, call *gate.Call, x exchange, w http.ResponseWriter) err
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	if !method.Streams {
-		call.Limit(unaryTimeout)
+		call.Limit(cmp.Or(method.Timeout, unaryTimeout))
 	}
 	if err := call.Authorize(request); err != nil {
 		return err

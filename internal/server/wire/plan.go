@@ -96,6 +96,8 @@ var scalars = map[protoreflect.Kind]reflect.Kind{
 	protoreflect.StringKind: reflect.String,
 	protoreflect.BoolKind:   reflect.Bool,
 	protoreflect.Int32Kind:  reflect.Int32,
+	protoreflect.Uint32Kind: reflect.Int32,
+	protoreflect.EnumKind:   reflect.Int32,
 	protoreflect.Int64Kind:  reflect.Int64,
 	protoreflect.BytesKind:  reflect.Slice,
 }
@@ -115,6 +117,9 @@ func match(descriptor protoreflect.FieldDescriptor, t reflect.Type) (*Codec, err
 		t = t.Elem()
 	}
 	if descriptor.Kind() == protoreflect.MessageKind {
+		if t == reflect.TypeFor[[]byte]() {
+			return nil, nil // It stays encoded, which is how a message can contain itself.
+		}
 		return New(descriptor.Message(), t)
 	}
 	if scalars[descriptor.Kind()] != t.Kind() {
