@@ -52,13 +52,18 @@ func (r *run) removeAll(ctx context.Context, objects []*object) error {
 	})
 }
 
+// Keeps reports whether an object's annotations ask that it outlive its release.
+func Keeps(annotations map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(annotations[annotationPolicy]), "keep")
+}
+
 // deletable reports whether a live object is the release's to delete, and notes one that is kept.
 func (r *run) deletable(o *object, current *unstructured.Unstructured) bool {
 	if !r.owns(current) || r.App != nil && !r.App.mayDelete(current) {
 		return false
 	}
 	for _, state := range []*unstructured.Unstructured{current, o.body} {
-		if strings.EqualFold(strings.TrimSpace(live.Annotation(state, annotationPolicy)), "keep") {
+		if Keeps(state.GetAnnotations()) {
 			r.say("keeping %s because of its resource policy", o.Key)
 			r.mu.Lock()
 			defer r.mu.Unlock()

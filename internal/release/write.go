@@ -24,7 +24,7 @@ var irreplaceable = []schema.GroupKind{live.KindCRD, live.KindNamespace, live.Ki
 
 func (r *run) applyObjects(ctx context.Context) error {
 	if len(r.objects) > 0 {
-		r.say("applying %d objects", len(r.objects))
+		r.say("applying the objects")
 	}
 	return byKind(r.objects, func(o *object) error { return r.write(ctx, o) })
 }

@@ -20,6 +20,10 @@ const passwords = `{{ $old := lookup "v1" "ConfigMap" .Release.Namespace "kept" 
 
 // follow makes an Application, named as the namespace, that is a release of a new repository.
 func (s *site) follow(project string, first files) *sourcetest.Repo {
+	return s.followAs(project, true, first)
+}
+
+func (s *site) followAs(project string, release bool, first files) *sourcetest.Repo {
 	root := s.TempDir()
 	repo := sourcetest.NewRepo(s, root, "shop")
 	repo.Commit(chartFiles(first))
@@ -28,14 +32,14 @@ kind: Application
 metadata:
   name: %s
   namespace: slipway
-  annotations: {slipway.dev/helm-release: "true"}
+  annotations: {slipway.dev/helm-release: "%[4]t"}
   finalizers: [resources-finalizer.argocd.argoproj.io]
 spec:
-  project: %s
-  source: {repoURL: %q, path: ., helm: {parameters: [{name: data.big, value: "10000000"}]}}
+  project: %[2]s
+  source: {repoURL: %[3]q, path: ., helm: {parameters: [{name: data.big, value: "10000000"}]}}
   destination: {name: in-cluster, namespace: %[1]s}
   syncPolicy: {automated: {prune: true, selfHeal: true}, retry: {limit: 0}}
-`, s.ns, project, sourcetest.Daemon(s, root).URL+"/shop"))
+`, s.ns, project, sourcetest.Daemon(s, root).URL+"/shop", release))
 	return repo
 }
 
@@ -135,4 +139,32 @@ func applicationFailure(s *site) {
 	s.awaitStatuses(s.ns, "[deployed failed]")
 	s.awaitSynced(repo.Commit(files{"values.yaml": "data: {a: fixed}\n"}))
 	s.equal([]any{s.statuses(s.ns), s.data(s.ns)}, "[[superseded failed deployed] [a:fixed big:10000000]]")
+}
+
+// applicationConversion makes a release of an Application that is running already.
+func applicationConversion(s *site) {
+	repo := s.followAs("default", false, files{
+		".helmignore": ".git/\n",
+		"values.yaml": "data: {a: one}\n", "crds/widget.yaml": crd("conversion.example.com", ""),
+		"templates/kept.yaml": configMap("kept", "helm.sh/resource-policy: keep"), "templates/extra.yaml": configMap("extra", ""),
+	})
+	s.awaitSynced("")
+	s.equal(s.statuses(s.ns), "[]")
+	uid := s.kubectl("get", "configmap", s.ns, "-o", "jsonpath={.metadata.uid}")
+	s.m.Kubectl(s, "annotate", "--overwrite", "application", s.ns, "-n", "slipway", v1alpha1.AnnotationHelmRelease+"=true")
+	s.awaitStatuses(s.ns, "[deployed]")
+	s.awaitSynced("")
+	s.equal(s.kubectl("get", "configmap", s.ns, "-o", "jsonpath={.metadata.uid} {.metadata.managedFields[*].manager}"), uid+" helm")
+
+	// What the helm command changes is drift.
+	s.run("helm", "upgrade", s.ns, repo.Dir, "--set", "data.a=by-hand")
+	s.awaitStatuses(s.ns, "[superseded superseded deployed]")
+	s.awaitSynced("")
+	s.equal(s.data(s.ns), "[a:one big:10000000]")
+
+	repo.Commit(files{"templates/kept.yaml": sourcetest.Gone, "templates/extra.yaml": sourcetest.Gone, "crds/widget.yaml": sourcetest.Gone})
+	s.await("absent", func() any { return s.data("extra") })
+	s.m.Run(s, "app", "sync", "--prune", s.ns)
+	s.equal(s.data("kept"), "[revision:3]")
+	s.kubectl("get", "crd", "widgets.conversion.example.com")
 }

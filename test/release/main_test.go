@@ -36,7 +36,7 @@ func TestWithoutPods(t *testing.T) {
 		"helm3": roundTrip("helm3"), "helm4": roundTrip("helm"), "three-tools": threeTools, "left-pending": leftPending,
 		"removed-api": removedAPI, "kept": kept, "failed-upgrades": failedUpgrades, "overlap": overlap,
 		"tiller-list": tillerList, "tiller-options": tillerOptions, "tiller-access": tillerAccess,
-		"app": application, "app-project": applicationProject, "app-failure": applicationFailure,
+		"app": application, "app-project": applicationProject, "app-failure": applicationFailure, "app-conversion": applicationConversion,
 		"kill": killAtEachStep, "kill-tampered": tamperedWhileDown, "kill-replica": anotherReplica,
 	})
 }

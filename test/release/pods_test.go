@@ -17,7 +17,7 @@ func hooksOnPods(s *site) {
 		"templates/tests.yaml": pod("good", "helm.sh/hook: test", "0") + pod("bad", "helm.sh/hook: test", "3"),
 	})
 	s.has(s.release("install", "shop", chart, "--wait", "--set", "data.a=1"),
-		"hook Job hooks/fleeting\nrunning the pre-install hook Job hooks/migrate\napplying 2 objects\nwaiting for the objects to be ready\nrunning the post-install hook Pod hooks/greet")
+		"hook Job hooks/fleeting\nrunning the pre-install hook Job hooks/migrate\napplying the objects\nwaiting for the objects to be ready\nrunning the post-install hook Pod hooks/greet")
 	s.equal(s.kubectl("get", "deployment", "shop", "-o", "jsonpath={.status.readyReplicas}"), "1")
 	s.lacks(s.kubectl("get", "pods"), "greet")
 

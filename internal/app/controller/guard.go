@@ -39,7 +39,7 @@ func (p *pass) spare(op *v1alpha1.Operation, items []apply.Item) map[live.Key]st
 		}
 	}
 	rollback := op.InfoValue(v1alpha1.InfoRollback) != "" || op.InfoValue(v1alpha1.InfoHeld) != "" && op.InitiatedBy.Automated
-	return guard(candidates, total, op.InitiatedBy.Automated && op.InfoValue(infoApproved) == "", rollback)
+	return p.spareForRelease(guard(candidates, total, op.InitiatedBy.Automated && op.InfoValue(infoApproved) == "", rollback), items)
 }
 
 // guard decides which of an application's total objects may not be pruned.

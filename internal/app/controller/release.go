@@ -155,3 +155,16 @@ func (p *pass) uninstall(ctx context.Context) (string, error) {
 	}
 	return "uninstalling the release " + order.Name, p.startRelease(order, nil)
 }
+
+// spareForRelease adds to the objects that are not pruned those that an upgrade of a release never deletes.
+func (p *pass) spareForRelease(spared map[live.Key]string, items []apply.Item) map[live.Key]string {
+	for _, item := range items {
+		if p.binding.Released() && item.Extraneous() && (item.GroupKind() == live.KindCRD || release.Keeps(item.Directives())) {
+			if spared == nil {
+				spared = map[live.Key]string{}
+			}
+			spared[item.Key] = "ignored (a release keeps it)"
+		}
+	}
+	return spared
+}
