@@ -60,8 +60,10 @@ func (cs *chores) run(ctx context.Context, q *queue) {
 		var pause <-chan time.Time
 		wake := cs.wake
 		if chore := cs.next(); chore != nil {
+			// The depth is read first, since a chore may add to it.
+			busy := q.depth() > 0
 			chore(ctx)
-			if wake, pause = nil, time.After(chorePause); q.depth() > 0 {
+			if wake, pause = nil, time.After(chorePause); busy {
 				pause = time.After(busyPause)
 			}
 		}
