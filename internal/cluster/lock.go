@@ -28,6 +28,13 @@ func isCluster(dir datadir.Dir) bool {
 	return lockErr == nil || keysErr == nil
 }
 
+// wasStarted tells a cluster from the folder of a start that its checks refused.
+func wasStarted(dir datadir.Dir) bool {
+	_, settingsErr := os.Stat(dir.SettingsFile())
+	_, keysErr := os.Stat(dir.KeyringFile())
+	return isCluster(dir) && (settingsErr == nil || keysErr == nil)
+}
+
 func notYours(dir datadir.Dir) error {
 	return fmt.Errorf("%s belongs to another user; run this with sudo, or choose another folder with --data-dir", dir)
 }

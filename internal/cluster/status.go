@@ -85,7 +85,7 @@ func ReadStatus(dir datadir.Dir) (Status, error) {
 	case pid != 0:
 	case err == nil:
 		status.State = Crashed
-	case isCluster(dir):
+	case wasStarted(dir):
 		status.State = Stopped
 	default:
 		status.State = Absent

@@ -83,6 +83,9 @@ func TestHostChecks(t *testing.T) {
 			defer func() { _ = listener.Close() }()
 		}
 		fails(t, up(t), 1, "port 8443 is in use by", "port 10250", fmt.Sprintf("(pid %d)", os.Getpid()), "--listen")
+		refused := testcluster.NewMachine(t)
+		fails(t, refused.Run(t, "up", "--detach"), 1, "in use")
+		fails(t, refused.Run(t, "status"), 1, "holds no cluster")
 		fails(t, up(t, "--listen", "192.0.2.1"), 1, "192.0.2.1 is not an address of this machine")
 		fails(t, up(t, "--listen", ":2379"), 1, "cannot both have port 2379")
 	})
