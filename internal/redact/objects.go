@@ -20,6 +20,7 @@ func (v Values) Objects(states ...map[string]any) {
 	secret := slices.ContainsFunc(states, isSecret)
 	var metadata []map[string]any
 	for _, state := range states {
+		maskApplication(state)
 		if secret || len(v.forms) > 0 {
 			// This annotation holds an earlier copy of the whole object.
 			unstructured.RemoveNestedField(state, "metadata", "annotations", lastApplied)
