@@ -87,22 +87,28 @@ func (a *Authority) Accounts() []argo.Account {
 }
 
 // tokenTerms checks a new token's name and lifetime, and makes up a name if there is none.
-func tokenTerms(id string, seconds int64) (string, time.Duration, error) {
+func tokenTerms(id string, seconds int64) (time.Duration, error) {
 	const century = 100 * 365 * 24 * 60 * 60
 	switch {
 	case seconds < 0 || seconds > century:
-		return "", 0, fault.Invalid.Errorf("a token's lifetime must be between 0, for no expiry, and 100 years")
-	case id == "":
-		id = uuid.NewString()
+		return 0, fault.Invalid.Errorf("a token's lifetime must be between 0, for no expiry, and 100 years")
 	case !tokenName.MatchString(id):
-		return "", 0, fault.Invalid.Errorf("a token's name has up to 128 letters, digits and . _ @ -, and begins with a letter or digit")
+		return 0, fault.Invalid.Errorf("a token's name has up to 128 letters, digits and . _ @ -, and begins with a letter or digit")
 	}
-	return id, time.Duration(seconds) * time.Second, nil
+	return time.Duration(seconds) * time.Second, nil
+}
+
+// TokenID returns the name that was asked for a new token or, if none was, a random one.
+func TokenID(asked string) string {
+	if asked == "" {
+		return uuid.NewString()
+	}
+	return asked
 }
 
 // IssueToken makes an API token for an account. It never expires if seconds is 0.
 func (a *Authority) IssueToken(ctx context.Context, name, id string, seconds int64) (string, error) {
-	id, lifetime, err := tokenTerms(id, seconds)
+	lifetime, err := tokenTerms(id, seconds)
 	if err != nil {
 		return "", err
 	}

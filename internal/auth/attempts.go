@@ -27,6 +27,11 @@ type tally struct {
 	since time.Time
 }
 
+// TooSoonError says how long a refused caller has to wait.
+type TooSoonError struct{ Wait time.Duration }
+
+func (e TooSoonError) Error() string { return "try again in " + e.Wait.Round(time.Second).String() }
+
 var nameSeed = maphash.MakeSeed()
 
 // begin counts an attempt as failed, or refuses it.
@@ -47,7 +52,7 @@ func (a *attempts) begin(name string, known bool, now time.Time) error {
 		*t = tally{since: now}
 	}
 	if t.count >= maxAttempts {
-		return fault.Exhausted.Errorf("too many failed sign-ins: try again in %s", t.since.Add(attemptWindow).Sub(now).Round(time.Second))
+		return fault.Exhausted.Errorf("too many failed sign-ins: %w", TooSoonError{t.since.Add(attemptWindow).Sub(now)})
 	}
 	t.count++
 	return nil

@@ -45,7 +45,7 @@ func (a *Authority) roleHasToken(projectName, roleName string, c claims) bool {
 
 // IssueRoleToken makes a token that acts as a project's role. It never expires if seconds is 0.
 func (a *Authority) IssueRoleToken(ctx context.Context, project, role, id string, seconds int64) (string, error) {
-	id, lifetime, err := tokenTerms(id, seconds)
+	lifetime, err := tokenTerms(id, seconds)
 	if err != nil {
 		return "", err
 	}

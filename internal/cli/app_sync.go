@@ -7,12 +7,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/client"
 )
@@ -225,17 +227,37 @@ func appDeleteCommand() *cobra.Command {
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is being deleted.\n", app.Name)
 			return nil
 		}
-		_, err = follow(ctx, cmd, c, app, app.Status.OperationState, func(now *v1alpha1.Application) (bool, error) {
-			if message, failed := conditionOf(now, v1alpha1.ConditionDeletion); failed && *cascade && now.Generation > app.Generation {
-				return false, fmt.Errorf("%s; the server keeps trying, and --cascade=false leaves the objects in place", message)
-			}
-			return false, nil
-		})
-		if !errors.Is(err, client.ErrDeleted) {
+		if err := awaitDeletion(ctx, cmd, c, app, *cascade); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Deleted %s.\n", app.Name)
 		return nil
 	})
 	return cmd
+}
+
+// awaitDeletion waits until an application is gone, or cannot go. before is its state before it was asked to.
+func awaitDeletion(ctx context.Context, cmd *cobra.Command, c *client.Client, before *v1alpha1.Application, cascade bool) error {
+	app, err := c.App(ctx, before.Name, "")
+	if fault.KindOf(err) == fault.Denied || err == nil && app.UID != before.UID {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	earlier, failedBefore := conditionOf(before, v1alpha1.ConditionDeletion)
+	_, err = follow(ctx, cmd, c, app, before.Status.OperationState, func(now *v1alpha1.Application) (bool, error) {
+		cause, failed := conditionOf(now, v1alpha1.ConditionDeletion)
+		switch {
+		// The earlier failure may be that of a finalizer which has just been removed.
+		case !failed, cause == earlier && !slices.Equal(now.Finalizers, before.Finalizers):
+			return false, nil
+		case failedBefore && !cascade:
+			return false, fmt.Errorf("%s cannot be deleted: %s", now.Name, cause)
+		}
+		return false, fmt.Errorf("%s cannot be deleted: %s\nThe server keeps trying. 'slipway app delete %[1]s --cascade=false' gives up, and leaves its objects in place", now.Name, cause)
+	})
+	if errors.Is(err, client.ErrDeleted) {
+		return nil
+	}
+	return err
 }

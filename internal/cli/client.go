@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/client"
 )
 
@@ -36,7 +38,11 @@ func withServer(run func(cmd *cobra.Command, c *client.Client, args []string) er
 		if err != nil {
 			return err
 		}
-		return run(cmd, c, args)
+		err = run(cmd, c, args)
+		if fault.KindOf(err) == fault.Unauthenticated && os.Getenv("SLIPWAY_TOKEN") != "" && !cmd.Flags().Changed("context") && !cmd.Flags().Changed("data-dir") {
+			err = fmt.Errorf(`%w; the token is from SLIPWAY_TOKEN: if that is left from an earlier cluster, run 'eval "$(slipway env)"' again`, err)
+		}
+		return err
 	}
 }
 
@@ -86,7 +92,9 @@ func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
 	chosen.Token = cmp.Or(os.Getenv("SLIPWAY_TOKEN"), chosen.Token)
 	if file := os.Getenv("SLIPWAY_CA"); file != "" {
 		ca, err := os.ReadFile(file)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return chosen, fmt.Errorf(`SLIPWAY_CA names %s, which does not exist; if its cluster was purged, run 'slipway up' and 'eval "$(slipway env)"' again, or unset SLIPWAY_SERVER, SLIPWAY_TOKEN and SLIPWAY_CA`, file)
+		} else if err != nil {
 			return chosen, fmt.Errorf("SLIPWAY_CA: %w", err)
 		}
 		chosen.CA = string(ca)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -62,7 +63,7 @@ func TestEveryMethodNeedsItsPermission(t *testing.T) {
 				continue
 			}
 			forbidden, missing := c.try(name, request), c.try(name, naming(name, "missing"))
-			if fault.KindOf(forbidden) != fault.Denied || fmt.Sprint(forbidden) != fmt.Sprint(missing) {
+			if fault.KindOf(forbidden) != fault.Denied || strings.ReplaceAll(fmt.Sprint(forbidden), f.name, "missing") != fmt.Sprint(missing) {
 				t.Errorf("%s over %s: forbidden is %v, and missing is %v", name, p, forbidden, missing)
 			}
 		}
@@ -92,7 +93,7 @@ func TestAReaderChangesNothing(t *testing.T) {
 	}
 	wantText(t, f.log.String(),
 		"msg=audit user=admin method="+apps+"Create object=default/"+f.name+" result=OK",
-		"msg=audit user=reader method="+apps+"Delete object="+f.name+" result=PermissionDenied")
+		"msg=audit user=reader method="+apps+"Delete object=default/"+f.name+" result=PermissionDenied")
 	wantText(t, c.http(http.MethodGet, "/metrics", "").body, `slipway_api_calls_total{code="PermissionDenied",method="`+apps+`Sync"} 1`)
 }
 
@@ -126,13 +127,14 @@ p, dev, applications, delete//ConfigMap/*, team/*, allow`))
 		wantKind(t, c.try(apps+"Get", &argo.ApplicationQuery{Name: name, Project: []string{"team"}}), fault.NotFound)
 	}
 	wantKind(t, c.try(apps+"Patch", &argo.ApplicationPatchRequest{AppRef: c.ref(), PatchType: "merge", Patch: `{"spec":{"project":"default"}}`}), fault.Denied)
-	wantKind(t, c.try(apps+"Sync", &argo.ApplicationSyncRequest{AppRef: c.ref(), Manifests: []string{configMap("local")}}), fault.Denied)
+	wantKind(t, c.try(apps+"Sync", &argo.ApplicationSyncRequest{AppRef: c.ref(), Manifests: []string{configMap("local")}}), fault.Denied, "applications, override")
 	wantKind(t, c.try(delivery+"Preview", &argo.PreviewRequest{AppRef: c.ref(), Upload: "sha256:0"}), fault.Denied)
-	wantKind(t, c.try(apps+"PodLogs", &argo.ApplicationPodLogsQuery{AppRef: c.ref()}), fault.Denied)
+	wantKind(t, c.try(apps+"PodLogs", &argo.ApplicationPodLogsQuery{AppRef: c.ref()}), fault.Denied, "logs, get, team/"+f.name+", sub: dev")
+	wantKind(t, c.try(projects+"Get", &argo.Named{Name: "team"}), fault.Denied, "projects, get, team")
 
 	deployment, config := c.object("apps", "Deployment"), c.object("", "ConfigMap")
 	ok[argo.Empty](c, apps+"RunResourceAction", &argo.ResourceActionRunRequest{ApplicationResourceRequest: deployment, Action: "restart"})
-	wantKind(t, c.try(apps+"RunResourceAction", &argo.ResourceActionRunRequest{ApplicationResourceRequest: deployment, Action: "pause"}), fault.Denied)
+	wantKind(t, c.try(apps+"RunResourceAction", &argo.ResourceActionRunRequest{ApplicationResourceRequest: deployment, Action: "pause"}), fault.Denied, "action/apps/Deployment/pause")
 	wantKind(t, c.try(apps+"PatchResource", &argo.ApplicationResourcePatchRequest{ApplicationResourceRequest: config, Patch: "{}"}), fault.Denied)
 	wantKind(t, c.try(apps+"DeleteResource", &argo.ApplicationResourceDeleteRequest{ApplicationResourceRequest: deployment}), fault.Denied)
 	ok[argo.Empty](c, apps+"DeleteResource", &argo.ApplicationResourceDeleteRequest{ApplicationResourceRequest: config})
@@ -199,6 +201,10 @@ func TestSignInAttemptsAreLimited(t *testing.T) {
 			wantKind(t, c.try(sessions+"Create", &argo.SessionCreateRequest{Username: name, Password: canary}), fault.Unauthenticated, "Invalid username or password")
 		}
 		wantKind(t, c.try(sessions+"Create", &argo.SessionCreateRequest{Username: name, Password: f.password}), fault.Exhausted, "try again in")
+	}
+	refused := c.http(http.MethodPost, "/api/v1/session", `{"username":"admin","password":"x"}`)
+	if wait, err := strconv.Atoi(refused.header.Get("Retry-After")); err != nil || wait < 1 || wait > 300 {
+		t.Errorf("the refusal is %+v", refused)
 	}
 	wantText(t, f.log.String(), "msg=audit user=anonymous method="+sessions+"Create object=admin result=Unauthenticated")
 	ok[v1alpha1.ApplicationList](c.with(f.token), apps+"List", &argo.ApplicationQuery{})

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -10,6 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/cli"
@@ -204,4 +210,32 @@ func TestAdministeringByCommand(t *testing.T) {
 	browse(t, bufio.NewScanner(output))
 	expect(t, "the exit status", <-status, 0)
 	s.run("whoami", "dana@example.com readers")
+}
+
+func TestDeleteStopsWhenItCannotGoOn(t *testing.T) {
+	s := newFixture(t).slipway()
+	s.repo.Commit(sourcetest.Files{"web/hook.yaml": `apiVersion: v1
+kind: Pod
+metadata: {name: drain, annotations: {argocd.argoproj.io/hook: PreDelete}}
+spec: {restartPolicy: Never, containers: [{name: drain, image: "slipway.local/web:1"}]}
+`})
+	s.create(s.application(s.name))
+	s.run("app sync APP")
+	go func() {
+		// No node runs the hook, so the test ends it.
+		_ = wait.PollUntilContextCancel(t.Context(), 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			_, err := s.kube.CoreV1().Pods(s.target).Patch(ctx, "drain", types.MergePatchType, []byte(`{"status":{"phase":"Failed"}}`), metav1.PatchOptions{}, "status")
+			return err == nil, nil
+		})
+	}()
+	for range 2 {
+		s.exits(1, "app delete APP", "cannot be deleted", "drain", "--cascade=false")
+	}
+	s.run("app delete APP --cascade=false", "Deleted")
+	expect(t, "the message", s.message(), "one")
+
+	t.Setenv("SLIPWAY_TOKEN", "a.b.c")
+	s.exits(1, "app list", "SLIPWAY_TOKEN", "slipway env")
+	must(t, os.Remove(os.Getenv("SLIPWAY_CA")))
+	s.exits(1, "app list", "purged", "slipway env")
 }

@@ -20,6 +20,9 @@ func (c *Commands) Sync(ctx context.Context, app *v1alpha1.Application, user str
 	if err := c.checkWindows(ctx, app); err != nil {
 		return nil, err
 	}
+	if len(request.Manifests) > 0 && Overrides(app, revisions) {
+		return nil, fault.Invalid.Errorf("a sync takes manifests or a revision, not both")
+	}
 	// Automated sync would undo it at once.
 	if automated(app) && !request.DryRun && len(request.Manifests) > 0 {
 		return nil, fault.Precondition.Errorf("cannot use local sync when Automatic Sync Policy is enabled unless for dry run")

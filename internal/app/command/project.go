@@ -18,6 +18,9 @@ import (
 )
 
 func checkProject(p *v1alpha1.AppProject) error {
+	if p.Name == "" {
+		return fault.Invalid.Errorf("the request has no project.metadata.name")
+	}
 	for i, window := range p.Spec.SyncWindows {
 		if _, err := project.ParseWindow(window); err != nil {
 			return fault.Invalid.Errorf("project %s, sync window %d: %w", p.Name, i, err)
@@ -73,9 +76,9 @@ func (c *Commands) CreateProject(ctx context.Context, wanted *v1alpha1.AppProjec
 }
 
 // UpdateProject replaces a project. If wanted has a resource version, it must be the current one.
-func (c *Commands) UpdateProject(ctx context.Context, wanted *v1alpha1.AppProject) (p *v1alpha1.AppProject, err error) {
+func (c *Commands) UpdateProject(ctx context.Context, wanted *v1alpha1.AppProject) (before, p *v1alpha1.AppProject, err error) {
 	if err := checkProject(wanted); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	projects := c.Store.Projects
 	err = retry.RetryOnConflict(patience, func() error {
@@ -85,16 +88,17 @@ func (c *Commands) UpdateProject(ctx context.Context, wanted *v1alpha1.AppProjec
 		if wanted.ResourceVersion != "" && wanted.ResourceVersion != p.ResourceVersion {
 			return fault.Conflict.Errorf("project %s has changed since it was read: try again", p.Name)
 		}
+		before = p.DeepCopy()
 		takeProject(p, wanted)
 		p, err = projects.Client.Update(ctx, p, metav1.UpdateOptions{})
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	projects.Await(ctx, p)
 	p.ManagedFields = nil
-	return p, nil
+	return before, p, nil
 }
 
 // DeleteProject removes a project that no Application uses.

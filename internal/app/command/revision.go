@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/fault"
@@ -25,6 +26,12 @@ func Pick(app *v1alpha1.Application, picks argo.Revisions) ([]string, error) {
 	for i, position := range picks.SourcePositions {
 		if position < 1 || position > int64(len(revisions)) {
 			return nil, fault.Invalid.Errorf("source position %d is out of range: application %s has %d sources", position, app.Name, len(revisions))
+		}
+		if slices.Contains(picks.SourcePositions[:i], position) {
+			return nil, fault.Invalid.Errorf("sourcePositions has %d twice", position)
+		}
+		if picks.Revision != "" && picks.Revision != picks.Revisions[i] {
+			return nil, fault.Invalid.Errorf("revision and revisions disagree: give one of them")
 		}
 		revisions[position-1] = picks.Revisions[i]
 	}

@@ -115,12 +115,12 @@ func (c *Commands) Present(ctx context.Context, name string) (app *v1alpha1.Appl
 
 var errRefreshed = errors.New("refreshed")
 
-// Refresh asks for a comparison with the newest revision, and returns the Application with its result.
-func (c *Commands) Refresh(ctx context.Context, app *v1alpha1.Application, hard bool) (*v1alpha1.Application, error) {
+// AskRefresh asks for a comparison with the newest revision.
+func (c *Commands) AskRefresh(ctx context.Context, app *v1alpha1.Application, hard bool) (*v1alpha1.Application, error) {
 	if app.Annotations[v1alpha1.AnnotationSkipReconcile] == "true" {
 		return nil, fault.Precondition.Errorf("application %s cannot be refreshed while it has the annotation %s", app.Name, v1alpha1.AnnotationSkipReconcile)
 	}
-	asked, err := c.edit(ctx, app, func(app *v1alpha1.Application) error {
+	return c.edit(ctx, app, func(app *v1alpha1.Application) error {
 		kind := v1alpha1.RefreshNormal
 		if hard || app.Annotations[v1alpha1.AnnotationRefresh] == v1alpha1.RefreshHard {
 			kind = v1alpha1.RefreshHard
@@ -128,6 +128,11 @@ func (c *Commands) Refresh(ctx context.Context, app *v1alpha1.Application, hard 
 		metav1.SetMetaDataAnnotation(&app.ObjectMeta, v1alpha1.AnnotationRefresh, kind)
 		return nil
 	})
+}
+
+// Refresh is AskRefresh, and returns the Application with the result.
+func (c *Commands) Refresh(ctx context.Context, app *v1alpha1.Application, hard bool) (*v1alpha1.Application, error) {
+	asked, err := c.AskRefresh(ctx, app, hard)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/redact"
 )
 
 // Change alters an Application in place. It may be called several times.
@@ -34,7 +35,12 @@ func take(into, from *v1alpha1.Application) {
 
 // Create adds an Application. If its name is taken, it returns the holder, with created false.
 func (c *Commands) Create(ctx context.Context, wanted *v1alpha1.Application, render bool) (app *v1alpha1.Application, created bool, err error) {
-	app = &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: wanted.Name, Namespace: c.Store.Namespace}}
+	if wanted.Name == "" && wanted.GenerateName != "" {
+		return nil, false, fault.Invalid.Errorf("metadata.generateName is not supported: give metadata.name")
+	} else if wanted.Name == "" {
+		return nil, false, fault.Invalid.Errorf("the application has no metadata.name")
+	}
+	app = &v1alpha1.Application{ObjectMeta: metav1.ObjectMeta{Name: wanted.Name, Namespace: c.Store.Namespace, OwnerReferences: wanted.OwnerReferences}}
 	if wanted.Namespace != "" {
 		app.Namespace = wanted.Namespace
 	}
@@ -88,7 +94,8 @@ func Holds(app, wanted *v1alpha1.Application) bool {
 // Patch is the Change that a JSON patch (kind "json" or "") or a merge patch ("merge") makes.
 func Patch(kind, patch string) Change {
 	return func(app *v1alpha1.Application) error {
-		document, err := json.Marshal(app)
+		// A patch can copy from anywhere in the document to where its sender reads it.
+		document, err := json.Marshal(redact.Application(app))
 		if err != nil {
 			return err
 		}
@@ -141,7 +148,11 @@ func (c *Commands) Update(ctx context.Context, app *v1alpha1.Application, change
 	})
 }
 
+// hookFinalizers run the delete hooks. Those that clean up after them have a suffix.
+var hookFinalizers = []string{"pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"}
+
 // Delete removes an Application. With cascade its objects go too, by a propagation policy: foreground or background.
+// Without cascade, a deletion that has already failed also gives up its hooks.
 func (c *Commands) Delete(ctx context.Context, app *v1alpha1.Application, cascade bool, policy string) error {
 	finalizer, ok := map[string]string{
 		"": v1alpha1.FinalizerResources, "foreground": v1alpha1.FinalizerResourcesForeground, "background": v1alpha1.FinalizerResourcesBackground,
@@ -159,6 +170,8 @@ func (c *Commands) Delete(ctx context.Context, app *v1alpha1.Application, cascad
 		}
 		if app.Finalizers = slices.DeleteFunc(app.Finalizers, cascades); cascade {
 			app.Finalizers = append(app.Finalizers, finalizer)
+		} else if slices.ContainsFunc(app.Status.Conditions, func(c v1alpha1.ApplicationCondition) bool { return c.Type == v1alpha1.ConditionDeletion }) {
+			app.Finalizers = slices.DeleteFunc(app.Finalizers, func(name string) bool { return slices.Contains(hookFinalizers, name) })
 		}
 		return nil
 	})

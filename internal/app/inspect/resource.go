@@ -91,7 +91,7 @@ func (in *Inspector) PatchResource(ctx context.Context, app *v1alpha1.Applicatio
 		return "", err
 	}
 	key := live.KeyOf(object)
-	if patchType == types.JSONPatchType && (key.GroupKind() == live.KindSecret || !v.hidden.Empty()) && readsValues(patch) {
+	if patchType == types.JSONPatchType && (key.GroupKind() == live.KindSecret || key.GroupKind() == live.KindApplication || !v.hidden.Empty()) && readsValues(patch) {
 		return "", fault.Invalid.Errorf("a JSON patch of %s may not copy, move or test, since that could reveal a secret value", key)
 	}
 	patched, err := v.client().Patch(ctx, manager, kind, key, patchType, patch)
@@ -122,10 +122,11 @@ func (in *Inspector) DeleteResource(ctx context.Context, app *v1alpha1.Applicati
 		return err
 	}
 	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}
+	if force {
+		options.PropagationPolicy, options.GracePeriodSeconds = new(metav1.DeletePropagationBackground), new(int64(0))
+	}
 	if orphan {
 		options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
-	} else if force {
-		options.PropagationPolicy, options.GracePeriodSeconds = new(metav1.DeletePropagationBackground), new(int64(0))
 	}
 	return v.secret.Error(v.client().Delete(ctx, kind, live.KeyOf(object), object.GetUID(), options))
 }

@@ -37,15 +37,15 @@ func (a *API) Methods() []*rpc.Method {
 	)
 	return []*rpc.Method{
 		rpc.Unary(applications+"List", a.listApps, "GET /api/v1/applications"),
-		rpc.Unary(applications+"Get", a.getApp, "GET /api/v1/applications/{name}"),
+		rpc.Unary(applications+"Get", masked(a.getApp), "GET /api/v1/applications/{name}"),
 		rpc.Streaming(applications+"Watch", a.watchApps, "GET /api/v1/stream/applications"),
-		rpc.Unary(applications+"Create", a.createApp, "POST /api/v1/applications application"),
-		rpc.Unary(applications+"Update", a.updateApp, "PUT /api/v1/applications/{application.metadata.name} application"),
+		rpc.Unary(applications+"Create", masked(a.createApp), "POST /api/v1/applications application"),
+		rpc.Unary(applications+"Update", masked(a.updateApp), "PUT /api/v1/applications/{application.metadata.name} application"),
 		rpc.Unary(applications+"UpdateSpec", a.updateSpec, "PUT /api/v1/applications/{name}/spec spec"),
-		rpc.Unary(applications+"Patch", a.patchApp, "PATCH /api/v1/applications/{name} *"),
+		rpc.Unary(applications+"Patch", masked(a.patchApp), "PATCH /api/v1/applications/{name} *"),
 		rpc.Unary(applications+"Delete", a.deleteApp, "DELETE /api/v1/applications/{name}"),
-		rpc.Unary(applications+"Sync", a.sync, "POST /api/v1/applications/{name}/sync *"),
-		rpc.Unary(applications+"Rollback", a.rollback, "POST /api/v1/applications/{name}/rollback *"),
+		rpc.Unary(applications+"Sync", masked(a.sync), "POST /api/v1/applications/{name}/sync *"),
+		rpc.Unary(applications+"Rollback", masked(a.rollback), "POST /api/v1/applications/{name}/rollback *"),
 		rpc.Unary(applications+"TerminateOperation", a.terminate, "DELETE /api/v1/applications/{name}/operation"),
 		rpc.Unary(applications+"GetApplicationSyncWindows", a.appWindows, "GET /api/v1/applications/{name}/syncwindows"),
 		rpc.Unary(applications+"RevisionMetadata", a.revisionMetadata, "GET /api/v1/applications/{name}/revisions/{revision}/metadata"),
@@ -61,7 +61,7 @@ func (a *API) Methods() []*rpc.Method {
 		rpc.Unary(applications+"RunResourceActionV2", a.runAction, "POST /api/v1/applications/{name}/resource/actions/v2 *"),
 		rpc.Streaming(applications+"PodLogs", a.podLogs, "GET /api/v1/applications/{name}/pods/{podName}/logs", "GET /api/v1/applications/{name}/logs"),
 
-		rpc.Unary(delivery+"Approve", a.approve, "POST /api/slipway/v1/applications/{name}/approve *"),
+		rpc.Unary(delivery+"Approve", masked(a.approve), "POST /api/slipway/v1/applications/{name}/approve *"),
 		rpc.Unary(delivery+"Preview", a.preview, "POST /api/slipway/v1/applications/{name}/preview *"),
 		rpc.Unary(delivery+"GetRecipients", a.recipients, "GET /api/slipway/v1/recipients"),
 

@@ -11,11 +11,23 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/redact"
 	"slipway.dev/slipway/internal/server/gate"
 )
 
 func mayApp(c *gate.Call, action string, app *v1alpha1.Application) error {
 	return c.Require(auth.Permission{Resource: auth.Applications, Action: action}, auth.AppObject(app))
+}
+
+// masked wraps each handler that answers with an application.
+func masked[Req any](handler func(*gate.Call, *Req) (*v1alpha1.Application, error)) func(*gate.Call, *Req) (*v1alpha1.Application, error) {
+	return func(c *gate.Call, request *Req) (*v1alpha1.Application, error) {
+		app, err := handler(c, request)
+		if err != nil {
+			return nil, err
+		}
+		return redact.Application(app), nil
+	}
 }
 
 // unlessFalse reads an option that is on by default.
@@ -36,8 +48,9 @@ func (a *API) createApp(c *gate.Call, r *argo.ApplicationCreateRequest) (*v1alph
 		return app, nil
 	case !r.Upsert:
 		return nil, fault.Invalid.Errorf("existing application spec is different, use upsert flag to force update")
-	case mayApp(c, "update", app) != nil:
-		return nil, fault.ErrDenied
+	}
+	if err := mayApp(c, "update", app); err != nil {
+		return nil, err
 	}
 	c.App = app
 	return a.change(c, command.Merge(&r.Application), false)
@@ -45,20 +58,18 @@ func (a *API) createApp(c *gate.Call, r *argo.ApplicationCreateRequest) (*v1alph
 
 // change updates the call's application. Moving it to another project is creating it there.
 func (a *API) change(c *gate.Call, change command.Change, render bool) (*v1alpha1.Application, error) {
-	app, err := a.Commands.Update(c, c.App, change, func(next *v1alpha1.Application) error {
+	noted := func(app *v1alpha1.Application) error {
+		before := app.DeepCopy()
+		err := change(app)
+		c.Notef("%s", appChange(before, app))
+		return err
+	}
+	return a.Commands.Update(c, c.App, noted, func(next *v1alpha1.Application) error {
 		if next.Spec.ProjectName() == c.App.Spec.ProjectName() {
 			return nil
 		}
 		return mayApp(c, "create", next)
 	}, render)
-	switch {
-	case err != nil || app.ResourceVersion == c.App.ResourceVersion:
-	case app.Spec.ProjectName() != c.App.Spec.ProjectName():
-		c.Notef("moved the application to project %s", app.Spec.ProjectName())
-	default:
-		c.Notef("updated the application")
-	}
-	return app, err
 }
 
 func (a *API) updateApp(c *gate.Call, r *argo.ApplicationUpdateRequest) (*v1alpha1.Application, error) {

@@ -42,8 +42,10 @@ func (a *API) recipients(*gate.Call, *argo.Empty) (*argo.RecipientsResponse, err
 
 func (a *API) upload(c *gate.Call, w http.ResponseWriter, r *http.Request) error {
 	archive, err := io.ReadAll(http.MaxBytesReader(w, r.Body, source.MaxUploadSize))
-	if err != nil {
-		return fault.Invalid.Errorf("reading an archive of at most %d MiB: %w", source.MaxUploadSize>>20, err)
+	if fault.KindOf(err) == fault.Exhausted {
+		return fault.Exhausted.Errorf("the archive is larger than the limit of %d MiB: %w", source.MaxUploadSize>>20, err)
+	} else if err != nil {
+		return fault.Invalid.Errorf("reading the archive: %w", err)
 	}
 	digest, err := a.Uploads.Put(c, bytes.NewReader(archive))
 	if errors.Is(err, source.ErrBadUpload) {

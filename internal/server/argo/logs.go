@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -24,6 +25,12 @@ func (a *API) podLogs(c *gate.Call, q *argo.ApplicationPodLogsQuery, stream rpc.
 		if until, err = time.Parse(time.RFC3339Nano, q.UntilTime); err != nil {
 			return fault.Invalid.Errorf("untilTime %.40q is not an RFC 3339 time", q.UntilTime)
 		}
+	}
+	if q.SinceSeconds < 0 {
+		return fault.Invalid.Errorf("sinceSeconds is negative")
+	}
+	if q.PodName != "" && (q.Group != "" || cmp.Or(q.Kind, "Pod") != "Pod" || cmp.Or(q.ResourceName, q.PodName) != q.PodName) {
+		return fault.Invalid.Errorf("podName cannot go with the group, kind or resourceName of another object")
 	}
 	query, wanted := logQuery(q), logFilter(q.Filter, q.MatchCase)
 	entry := func(at time.Time) *argo.LogEntry {
@@ -59,7 +66,8 @@ func logQuery(q *argo.ApplicationPodLogsQuery) inspect.LogQuery {
 	if q.TailLines > 0 {
 		query.Options.TailLines = &q.TailLines
 	}
-	if q.SinceSeconds > 0 {
+	// Kubernetes takes only one of the two, and the later one satisfies both.
+	if q.SinceSeconds > 0 && (q.SinceTime.IsZero() || time.Since(q.SinceTime.Time).Seconds() > float64(q.SinceSeconds)) {
 		query.Options.SinceSeconds = &q.SinceSeconds
 	} else if !q.SinceTime.IsZero() {
 		query.Options.SinceTime = q.SinceTime

@@ -9,6 +9,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/fielddiff"
 	"slipway.dev/slipway/internal/project"
 	"slipway.dev/slipway/internal/server/gate"
 )
@@ -83,15 +84,20 @@ func (a *API) createProject(c *gate.Call, r *argo.ProjectRequest) (*v1alpha1.App
 		return p, err
 	case !r.Upsert:
 		return nil, fault.Invalid.Errorf("existing project spec is different, use upsert flag to force update")
-	case !c.Can(auth.Permission{Resource: auth.Projects, Action: "update"}, r.Project.Name):
-		return nil, fault.ErrDenied
+	}
+	if err := c.Require(auth.Permission{Resource: auth.Projects, Action: "update"}, r.Project.Name); err != nil {
+		return nil, err
 	}
 	r.Project.ResourceVersion = ""
-	return a.Commands.UpdateProject(c, &r.Project)
+	return a.updateProject(c, r)
 }
 
 func (a *API) updateProject(c *gate.Call, r *argo.ProjectRequest) (*v1alpha1.AppProject, error) {
-	return a.Commands.UpdateProject(c, &r.Project)
+	before, p, err := a.Commands.UpdateProject(c, &r.Project)
+	if err == nil {
+		c.Notef("%s", describeChanges(before, p, fielddiff.Change.String))
+	}
+	return p, err
 }
 
 func (a *API) deleteProject(c *gate.Call, q *argo.Named) (*argo.Empty, error) {
@@ -103,8 +109,9 @@ func (a *API) deleteProject(c *gate.Call, q *argo.Named) (*argo.Empty, error) {
 }
 
 func (a *API) createRoleToken(c *gate.Call, r *argo.ProjectTokenCreateRequest) (*argo.TokenResponse, error) {
-	c.Notef("issued the token %q", r.ID)
-	token, err := a.Authority.IssueRoleToken(c, r.Project, r.Role, r.ID, r.ExpiresIn)
+	id := auth.TokenID(r.ID)
+	c.Notef("%s", tokenIssue(id, r.ExpiresIn))
+	token, err := a.Authority.IssueRoleToken(c, r.Project, r.Role, id, r.ExpiresIn)
 	return &argo.TokenResponse{Token: token}, err
 }
 

@@ -2,9 +2,11 @@ package argo
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
@@ -14,6 +16,7 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/redact"
 	"slipway.dev/slipway/internal/server/gate"
 	"slipway.dev/slipway/internal/server/rpc"
 )
@@ -23,6 +26,9 @@ func matcher(c *gate.Call, q *argo.ApplicationQuery) (func(*v1alpha1.Application
 	selector, err := labels.Parse(q.Selector)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("the selector: %w", err)
+	}
+	if _, err := strconv.ParseUint(cmp.Or(q.ResourceVersion, "0"), 10, 64); err != nil {
+		return nil, fault.Invalid.Errorf("resourceVersion %.40q is not a resource version", q.ResourceVersion)
 	}
 	projects := q.AllProjects()
 	fromRepo := func(src v1alpha1.ApplicationSource) bool { return src.RepoURL == q.Repo }
@@ -34,16 +40,66 @@ func matcher(c *gate.Call, q *argo.ApplicationQuery) (func(*v1alpha1.Application
 	}, nil
 }
 
+// ordinal returns a resource version as a number, and 0 for none.
+func ordinal(version string) uint64 {
+	number, _ := strconv.ParseUint(version, 10, 64)
+	return number
+}
+
+func refreshes(q *argo.ApplicationQuery) bool { return q.Refresh != "" && q.Refresh != "false" }
+
+type refresher func(ctx context.Context, app *v1alpha1.Application, hard bool) (*v1alpha1.Application, error)
+
+// refreshEach does what a query's refresh asks for the applications that match.
+// It passes over those that go meanwhile, or that the controller is told to leave alone.
+func (a *API) refreshEach(c *gate.Call, q *argo.ApplicationQuery, matches func(*v1alpha1.Application) bool, refresh refresher) error {
+	if !refreshes(q) {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(c)
+	group.SetLimit(8)
+	for _, app := range a.Store.Apps.List() {
+		if !matches(app) {
+			continue
+		}
+		group.Go(func() error {
+			refreshed, err := refresh(ctx, app, q.Refresh == v1alpha1.RefreshHard)
+			if err == nil {
+				a.Store.Apps.Await(ctx, refreshed)
+			} else if slices.Contains([]fault.Kind{fault.Precondition, fault.Denied, fault.NotFound, fault.Conflict}, fault.KindOf(err)) {
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
 func (a *API) listApps(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.ApplicationList, error) {
 	matches, err := matcher(c, q)
+	if err == nil {
+		err = a.refreshEach(c, q, matches, a.Commands.Refresh)
+	}
 	if err != nil {
 		return nil, err
 	}
 	apps, version := a.Store.Apps.Snapshot()
+	if ordinal(version) < ordinal(q.ResourceVersion) {
+		// The caller has seen more than this replica's cache.
+		stored, err := a.Store.Apps.Client.List(c, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		apps, version = nil, stored.ResourceVersion
+		for _, app := range stored.Items {
+			app.ManagedFields = nil
+			apps = append(apps, &app)
+		}
+	}
 	list := &v1alpha1.ApplicationList{ListMeta: metav1.ListMeta{ResourceVersion: version}, Items: []v1alpha1.Application{}}
 	for _, app := range apps {
 		if matches(app) {
-			list.Items = append(list.Items, *app)
+			list.Items = append(list.Items, *redact.Application(app))
 		}
 	}
 	return list, nil
@@ -54,7 +110,14 @@ func (a *API) getApp(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.Applicat
 	if len(q.AllProjects()) > 1 {
 		return nil, fault.Invalid.Errorf("one application can be asked for in one project at most")
 	}
-	if q.Refresh == "" || q.Refresh == "false" {
+	matches, err := matcher(c, q)
+	if err != nil {
+		return nil, err
+	}
+	if !matches(c.App) {
+		return nil, fault.NotFound.Errorf("application %s does not match the request's selector or repo", c.App.Name)
+	}
+	if !refreshes(q) {
 		return c.App, nil
 	}
 	return a.Commands.Refresh(c, c.App, q.Refresh == v1alpha1.RefreshHard)
@@ -62,18 +125,18 @@ func (a *API) getApp(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.Applicat
 
 func (a *API) watchApps(c *gate.Call, q *argo.ApplicationQuery, stream rpc.Stream[argo.ApplicationWatchEvent]) error {
 	matches, err := matcher(c, q)
+	if err == nil {
+		err = a.refreshEach(c, q, matches, a.Commands.AskRefresh)
+	}
 	if err != nil {
 		return err
 	}
-	since, err := strconv.ParseUint(cmp.Or(q.ResourceVersion, "0"), 10, 64)
-	if err != nil {
-		return fault.Invalid.Errorf("%.40q is not a resource version", q.ResourceVersion)
-	}
+	since := ordinal(q.ResourceVersion)
 	send := func(event watch.EventType, app *v1alpha1.Application) error {
-		if version, _ := strconv.ParseUint(app.ResourceVersion, 10, 64); version < since || !matches(app) {
+		if ordinal(app.ResourceVersion) < since || !matches(app) {
 			return nil
 		}
-		return stream.Send(&argo.ApplicationWatchEvent{Type: string(event), Application: *app})
+		return stream.Send(&argo.ApplicationWatchEvent{Type: string(event), Application: *redact.Application(app)})
 	}
 	w := command.Watch{Name: q.Name, Selector: q.Selector, Opened: stream.Open}
 	if since > 0 {

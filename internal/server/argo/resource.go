@@ -55,15 +55,26 @@ func (a *API) managedResources(c *gate.Call, q *argo.ResourcesQuery) (*argo.Mana
 	})}, err
 }
 
-// resourceTree is always whole: the argocd client fills the query's name with the application's.
-func (a *API) resourceTree(c *gate.Call, _ *argo.ResourcesQuery) (*v1alpha1.ApplicationTree, error) {
-	return a.Inspect.Tree(c, c.App)
+func (a *API) resourceTree(c *gate.Call, q *argo.ResourcesQuery) (*v1alpha1.ApplicationTree, error) {
+	// The argocd client fills the query's name with the application's, and means the whole tree.
+	if q.Name == q.ApplicationName && q.Kind == "" {
+		q.Name = ""
+	}
+	tree, err := a.Inspect.Tree(c, c.App)
+	if err != nil {
+		return nil, err
+	}
+	unwanted := func(node v1alpha1.ResourceNode) bool { return !picks(q, node.ResourceRef) }
+	tree.Nodes = slices.DeleteFunc(tree.Nodes, unwanted)
+	return tree, nil
 }
 
 func (a *API) events(c *gate.Call, q *argo.ApplicationResourceEventsQuery) (*corev1.EventList, error) {
 	var ref v1alpha1.ResourceRef
 	if q.ResourceName != "" || q.ResourceUID != "" {
 		ref = v1alpha1.ResourceRef{Namespace: q.ResourceNamespace, Name: q.ResourceName, UID: q.ResourceUID}
+	} else if q.ResourceNamespace != "" && q.ResourceNamespace != c.App.Namespace {
+		return nil, fault.Invalid.Errorf("resourceNamespace needs resourceName or resourceUID")
 	}
 	events, err := a.Inspect.Events(c, c.App, ref)
 	return &corev1.EventList{Items: append([]corev1.Event{}, events...)}, err

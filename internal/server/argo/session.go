@@ -92,7 +92,9 @@ func (a *API) createToken(c *gate.Call, r *argo.CreateTokenRequest) (*argo.Token
 	if err != nil {
 		return nil, err
 	}
-	token, err := a.Authority.IssueToken(c, name, r.ID, r.ExpiresIn)
+	id := auth.TokenID(r.ID)
+	c.Notef("%s", tokenIssue(id, r.ExpiresIn))
+	token, err := a.Authority.IssueToken(c, name, id, r.ExpiresIn)
 	return &argo.TokenResponse{Token: token}, err
 }
 

@@ -26,6 +26,10 @@ func (c *Call) audit(err error) {
 	object := auth.Object(c.target.Project, c.target.Name)
 	if c.App != nil {
 		object = auth.AppObject(c.App)
+	} else if onApp := c.rule.Scope == auth.OnApp || c.rule.Scope == auth.OnAppDetail; onApp && c.target.Project == "" {
+		if app, ok := c.gate.store.Apps.Get(c.target.Name); ok {
+			object = auth.AppObject(app)
+		}
 	}
 	record := []slog.Attr{
 		slog.String("user", cmp.Or(c.Principal.Name, "anonymous")),

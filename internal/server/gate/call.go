@@ -39,11 +39,16 @@ type Call struct {
 
 var getApp = auth.Permission{Resource: auth.Applications, Action: "get"}
 
-// Authorize checks the method's permission on what a request names.
-func (c *Call) Authorize(request any) (err error) {
+// Aim notes what a request names, for the record. The request may be only partly decoded.
+func (c *Call) Aim(request any) {
 	if targeted, ok := request.(argo.Targeted); ok {
 		c.target = targeted.Target()
 	}
+}
+
+// Authorize checks the method's permission on what a request names.
+func (c *Call) Authorize(request any) (err error) {
+	c.Aim(request)
 	switch c.rule.Scope {
 	case auth.Public, auth.SignedIn, auth.OnEach:
 	case auth.OnApp, auth.OnAppDetail:
@@ -70,8 +75,8 @@ func (c *Call) authorizeApp() error {
 	}
 	absent := fault.ErrDenied
 	if t.Project != "" {
-		if !c.allowsApp(auth.Object(t.Project, t.Name)) {
-			return fault.ErrDenied
+		if err := c.requireOnApp(auth.Object(t.Project, t.Name)); err != nil {
+			return err
 		}
 		absent = fault.NotFound.Errorf("applications.argoproj.io %q not found", t.Name)
 	}
@@ -85,20 +90,26 @@ func (c *Call) authorizeApp() error {
 		return absent
 	case err != nil:
 		return fault.Unavailable.Errorf("asking Kubernetes for the application: %w", err)
-	case t.Project != "" && t.Project != app.Spec.ProjectName(), !c.allowsApp(auth.AppObject(app)):
+	case t.Project != "" && t.Project != app.Spec.ProjectName(), !c.Can(getApp, auth.AppObject(app)):
 		return absent
+	}
+	if err := c.requireOnApp(auth.AppObject(app)); err != nil {
+		return err
 	}
 	app.ManagedFields = nil
 	c.App = app
 	return nil
 }
 
-func (c *Call) allowsApp(object string) bool {
+func (c *Call) requireOnApp(object string) error {
 	want := c.rule.Permission
 	if c.rule.Scope == auth.OnAppDetail {
 		want.Action += "/" + c.target.Detail
 	}
-	return c.Can(want, object) && (want == getApp || c.Can(getApp, object))
+	if err := c.Require(want, object); err != nil || want == getApp {
+		return err
+	}
+	return c.Require(getApp, object)
 }
 
 // Allows reports whether the caller has the method's own permission on an object.
@@ -110,9 +121,10 @@ func (c *Call) Can(want auth.Permission, object string) bool {
 }
 
 // Require is for the further permissions that depend on what a request holds.
+// Its error names the object, which must be from the request or one that the caller may read.
 func (c *Call) Require(want auth.Permission, object string) error {
 	if !c.Can(want, object) {
-		return fault.ErrDenied
+		return fault.Denied.Errorf("permission denied: %s, %s, %s, sub: %s", want.Resource, tame(want.Action), tame(object), c.Principal.Subject)
 	}
 	return nil
 }
@@ -126,7 +138,7 @@ func (c *Call) Recheck() error {
 	if now, ok := c.gate.store.Apps.Get(app.Name); ok && now.Generation >= app.Generation {
 		app = now
 	}
-	if !c.allowsApp(auth.AppObject(app)) {
+	if c.requireOnApp(auth.AppObject(app)) != nil {
 		return fault.ErrDenied
 	}
 	return nil

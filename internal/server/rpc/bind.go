@@ -3,6 +3,7 @@ package rpc
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ func bind(request reflect.Value, name string, values []string) (known bool, err 
 		return bindTimePart(v, name[strings.LastIndex(name, ".")+1:], values[0])
 	case !known:
 		return false, nil
+	case v.Kind() != reflect.Slice && slices.ContainsFunc(values, func(value string) bool { return value != values[0] }):
+		return true, fmt.Errorf("it takes one value, and is given several")
 	case v.Kind() != reflect.Slice:
 		return true, setText(v, values[0])
 	}

@@ -111,11 +111,7 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.routes.ServeHTTP(w, r)
 		return
 	}
-	kind := fault.NotFound
-	if strings.HasPrefix(r.URL.Path, "/api/") {
-		kind = fault.Unimplemented
-	}
-	writeFailure(w, kind.Errorf("Slipway has no route %s %.200s; /swagger.json lists those that it has", r.Method, r.URL.Path))
+	m.noRoute(w, r)
 }
 
 // exchange is one call in one protocol.
@@ -140,6 +136,7 @@ func run(method *Method, call *gate.Call, x exchange, w http.ResponseWriter) err
 	}
 	request := reflect.New(method.Request).Interface()
 	if err := x.receive(method, request, limit); err != nil {
+		call.Aim(request)
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			return fault.Exhausted.Errorf("the request is larger than the limit of %d KiB: %w", limit>>10, err)
 		} else if fault.KindOf(err) == fault.Unknown {

@@ -3,6 +3,7 @@ package rpc
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path"
 	"reflect"
 	"slices"
@@ -103,6 +104,9 @@ func (d *openAPI) inputs(request reflect.Type, route Route) []input {
 	}
 	if route.Body == "*" {
 		return append(inputs, input{Name: "body", In: "body", Required: true, Schema: d.schemaOf(request)})
+	}
+	if route.Verb == http.MethodGet {
+		inputs = append(inputs, input{Name: "fields", In: "query", Type: "string"})
 	}
 	for _, member := range wire.Fields(request) {
 		switch s := d.schemaOf(member.Type); {

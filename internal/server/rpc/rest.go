@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -47,33 +48,60 @@ type restExchange struct {
 	route   Route
 	streams bool
 	opened  bool
+
+	selection selection
+	// download asks for a log as a file of plain lines.
+	download bool
 }
 
-func (x *restExchange) receive(_ *Method, request any, limit int64) error {
+func (x *restExchange) receive(method *Method, request any, limit int64) error {
+	v := reflect.ValueOf(request).Elem()
+	err := x.fill(method, v, limit)
+	// The path has the last word, and even after an error says what the call was about.
+	for _, name := range x.route.parameters() {
+		if _, err := bind(v, name, []string{x.r.PathValue(wildcard(name))}); err != nil {
+			return fmt.Errorf("%s in the path: %w", name, err)
+		}
+	}
+	return err
+}
+
+// fill sets a request's fields from the query and the body.
+func (x *restExchange) fill(method *Method, request reflect.Value, limit int64) error {
 	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
 	if err != nil {
 		return err
 	}
-	v := reflect.ValueOf(request).Elem()
 	query, err := url.ParseQuery(x.r.URL.RawQuery)
 	if err != nil {
 		return fmt.Errorf("the query: %w", err)
 	}
+	fields := strings.Join(query["fields"], ",")
+	if len(fields) > maxFields {
+		return fmt.Errorf("the parameter fields is longer than %d bytes", maxFields)
+	}
+	x.selection = parseSelection(fields)
+	query.Del("fields")
+	if method.Response == reflect.TypeFor[argo.LogEntry]() {
+		x.download = query.Get("download") == "true"
+		query.Del("download")
+	}
 	for name, values := range query {
-		if known, err := bind(v, name, values); err != nil {
+		if known, err := bind(request, name, values); err != nil {
 			return fmt.Errorf("the parameter %s: %w", name, err)
 		} else if !known {
 			x.warn(fmt.Sprintf("unknown parameter %q", name))
 		}
 	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); len(body) > 0 && x.route.Body != "" {
-		if err := x.decode(body, v); err != nil {
-			return fmt.Errorf("the body: %w", err)
-		}
-	}
-	for _, name := range x.route.parameters() {
-		if _, err := bind(v, name, []string{x.r.PathValue(wildcard(name))}); err != nil {
-			return fmt.Errorf("%s in the path: %w", name, err)
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	switch {
+	case len(body) == 0:
+	// Passing over the body of a DELETE would cascade where it says not to.
+	case x.route.Body == "" && x.route.Verb != http.MethodDelete:
+		x.warn("this route takes no body")
+	default:
+		if err := x.decode(body, request); err != nil {
+			return fmt.Errorf("the body: %w", inJSONTerms(err))
 		}
 	}
 	return nil
@@ -87,7 +115,7 @@ func (x *restExchange) decode(body []byte, request reflect.Value) error {
 		return fmt.Errorf("it has more than %d objects", maxValues)
 	}
 	into := request
-	if x.route.Body != "*" {
+	if x.route.Body != "*" && x.route.Body != "" {
 		into, _ = fieldAt(request, x.route.Body)
 	}
 	if err := json.Unmarshal(body, into.Addr().Interface()); err != nil {
@@ -114,14 +142,34 @@ func (x *restExchange) events() bool {
 func (x *restExchange) open() error { return x.emit(nil) }
 
 func (x *restExchange) send(message any) error {
-	if !x.streams {
-		x.opened = true
-		return WriteJSON(x.w, http.StatusOK, message)
+	if entry, ok := message.(*argo.LogEntry); ok && x.download {
+		return x.sendLine(entry)
 	}
-	return x.emit(&argo.StreamItem[any]{Result: &message})
+	answer := message
+	if x.streams {
+		answer = &argo.StreamItem[any]{Result: &message}
+	}
+	answer, err := x.selection.apply(answer)
+	if err != nil {
+		return err
+	}
+	if x.streams {
+		return x.emit(answer)
+	}
+	x.opened = true
+	return WriteJSON(x.w, http.StatusOK, answer)
 }
 
-func (x *restExchange) emit(item *argo.StreamItem[any]) error {
+func (x *restExchange) sendLine(entry *argo.LogEntry) error {
+	x.w.Header().Set("Content-Type", "application/octet-stream")
+	x.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": x.r.PathValue("name") + ".log"}))
+	if x.opened = true; entry.Last {
+		return write(x.w, nil)
+	}
+	return write(x.w, []byte(entry.Content+"\n"))
+}
+
+func (x *restExchange) emit(item any) error {
 	contentType, form := "application/json", "%s\n"
 	if x.events() {
 		contentType, form = "text/event-stream", "data: %s\n\n"
@@ -163,11 +211,4 @@ func WriteJSON(w http.ResponseWriter, status int, value any) error {
 	// A client that has gone makes no difference to what was done.
 	_ = write(w, data)
 	return nil
-}
-
-func writeFailure(w http.ResponseWriter, err error) {
-	if fault.KindOf(err) == fault.Unauthenticated {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	_ = WriteJSON(w, fault.HTTPStatus(err), argo.Failure{Error: err.Error(), Code: int(fault.KindOf(err)), Message: err.Error()})
 }

@@ -89,8 +89,10 @@ func (rc *Receiver) Receive(w http.ResponseWriter, r *http.Request) error {
 		return r.Context().Err()
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if err != nil {
-		return fault.Invalid.Errorf("reading a body of at most %d MiB: %w", maxBody>>20, err)
+	if fault.KindOf(err) == fault.Exhausted {
+		return fault.Exhausted.Errorf("the webhook is larger than the limit of %d MiB: %w", maxBody>>20, err)
+	} else if err != nil {
+		return fault.Invalid.Errorf("reading the webhook: %w", err)
 	}
 	if !h.signed(r.Header, body, secret) {
 		return fault.Unauthenticated.Errorf("the webhook's signature is missing or does not match %s", h.keys[0])
