@@ -74,10 +74,11 @@ func (p Principal) Check() error {
 
 // Why a caller is not signed in.
 var (
-	ErrNoToken = fault.Unauthenticated.Errorf("no session information: sign in, or send a token")
-	ErrExpired = fault.Unauthenticated.Errorf("invalid session: the token has expired; sign in again")
-	errRevoked = fault.Unauthenticated.Errorf("invalid session: the token has been revoked; sign in again")
-	errInvalid = fault.Unauthenticated.Errorf("invalid session: this server does not accept the token")
+	ErrNoToken   = fault.Unauthenticated.Errorf("no session information: sign in, or send a token")
+	ErrExpired   = fault.Unauthenticated.Errorf("invalid session: the token has expired; sign in again")
+	errRevoked   = fault.Unauthenticated.Errorf("invalid session: the token has been revoked; sign in again")
+	errSuspended = fault.Unauthenticated.Errorf("invalid session: the token's account is disabled, or no longer declared with that capability")
+	errInvalid   = fault.Unauthenticated.Errorf("invalid session: this server does not accept the token")
 )
 
 // Authority issues and checks credentials, and decides on rights. It follows

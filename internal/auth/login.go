@@ -18,8 +18,7 @@ import (
 )
 
 const (
-	defaultSessionLifetime = 24 * time.Hour
-	minPassword            = 8
+	minPassword = 8
 	// maxPassword is as much as bcrypt reads.
 	maxPassword = 72
 )
@@ -38,16 +37,13 @@ func (a *Authority) Login(ctx context.Context, name, password string) (string, e
 	if err := a.checkPassword(ctx, name, password); err != nil {
 		return "", err
 	}
-	lifetime, err := time.ParseDuration(a.store.Setting(SettingsConfigMap, "users.session.duration"))
-	if err != nil || lifetime <= 0 {
-		lifetime = defaultSessionLifetime
-	}
+	lifetime, _ := sessionLifetime(a.store.Setting(SettingsConfigMap, sessionLifetimeKey))
 	return a.sign(newClaims(name+":"+string(Session), rand.Text(), stamp, lifetime))
 }
 
-// Logout ends a session. Other credentials are not the server's to end this way.
+// Logout ends a session, or this server's acceptance of an ID token. API tokens are revoked by name instead.
 func (a *Authority) Logout(ctx context.Context, p Principal) error {
-	if p.Credential != Session {
+	if p.Credential != Session && p.Credential != OIDC {
 		return nil
 	}
 	return a.editLedger(ctx, func(book *ledger) error {

@@ -2,8 +2,10 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -150,7 +152,13 @@ func (a *Authority) verifyOIDC(ctx context.Context, raw string) (Principal, erro
 	}
 	principal := a.identify(token.Subject, all)
 	principal.Credential, principal.Issuer, principal.Expires = OIDC, token.Issuer, token.Expiry
+	// An ID token need not have a name, and can be spelt in several ways. Its claims identify it.
+	content, _ := json.Marshal(all)
+	principal.TokenID = fmt.Sprintf("%.12x", sha256.Sum256(content))
 	principal.stands = func() error {
+		if _, ended := a.readLedger().Ended[principal.TokenID]; ended {
+			return errRevoked
+		}
 		if now := a.currentProvider(); now == nil || now.settings.Issuer != p.settings.Issuer {
 			return errRevoked
 		}

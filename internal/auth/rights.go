@@ -78,6 +78,13 @@ func CheckRoles(project *v1alpha1.AppProject) error {
 	if _, err := parseRoles(project); err != nil {
 		return fault.Invalid.Errorf("project %s: %w", project.Name, err)
 	}
+	for _, role := range project.Spec.Roles {
+		for _, line := range role.Policies {
+			if err := checkRolePolicy(line); err != nil {
+				return fault.Invalid.Errorf("project %s: role %q: policy %q: %w", project.Name, role.Name, line, err)
+			}
+		}
+	}
 	return nil
 }
 

@@ -124,6 +124,9 @@ func (a *Authority) verifyOwn(ctx context.Context, token string) (Principal, err
 	}
 	p.Name = p.Subject
 	p.stands = func() error {
+		if p.Credential != ProjectToken && !a.permits(p.Subject, p.Credential) {
+			return errSuspended
+		}
 		if current, _ := a.key(); !slices.Equal(current, key) || !stands() {
 			return errRevoked
 		}

@@ -234,10 +234,15 @@ func appLogsCommand() *cobra.Command {
 			}
 			query["group"], query["kind"], query["namespace"], query["resourceName"] = []string{ref.Group}, []string{ref.Kind}, []string{ref.Namespace}, []string{ref.Name}
 		}
+		silent := true
 		err := client.Stream(cmd.Context(), c, client.AppPath(args[0], "/logs"), query, func(entry *argo.LogEntry) error {
 			if entry.Last {
+				if silent {
+					fmt.Fprintf(cmd.ErrOrStderr(), "No log lines were found. 'slipway app tree %s' shows its pods, if it has any.\n", args[0])
+				}
 				return nil
 			}
+			silent = false
 			if *output == formatYAML {
 				fmt.Fprintln(cmd.OutOrStdout(), "---")
 			}

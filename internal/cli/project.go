@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/client"
 )
@@ -135,7 +136,10 @@ func projectCreateCommand() *cobra.Command {
 		var request argo.ProjectRequest
 		request.Project.Name = args[0]
 		set(&request.Project.Spec)
-		if _, err := client.Do[v1alpha1.AppProject](cmd.Context(), c, http.MethodPost, "/api/v1/projects", nil, request); err != nil {
+		_, err := client.Do[v1alpha1.AppProject](cmd.Context(), c, http.MethodPost, "/api/v1/projects", nil, request)
+		if fault.KindOf(err) == fault.Invalid && strings.Contains(err.Error(), "use upsert flag") {
+			return fmt.Errorf("project %s exists, with other rules: change them with 'slipway project set %[1]s'", args[0])
+		} else if err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Created project %s.\n", args[0])

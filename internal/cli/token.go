@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -30,11 +31,32 @@ func tokenCommand() *cobra.Command {
 		sub.Flags().StringVar(&owner.account, "account", "", "the account (default: your own)")
 		sub.Flags().StringVar(&owner.project, "project", "", "the project of --role")
 		sub.Flags().StringVar(&owner.role, "role", "", "a role of --project, in place of an account")
-		sub.MarkFlagsRequiredTogether("project", "role")
-		sub.MarkFlagsMutuallyExclusive("account", "project")
+		sub.PreRunE = func(*cobra.Command, []string) error { return owner.check() }
 		cmd.AddCommand(sub)
 	}
 	return cmd
+}
+
+func (o *tokenOwner) check() error {
+	switch {
+	case (o.project == "") != (o.role == ""):
+		return usagef("a project's tokens belong to its roles: give both --project and --role")
+	case o.project != "" && o.account != "":
+		return usagef("give --account, or --project and --role, but not both")
+	}
+	return nil
+}
+
+func (o *tokenOwner) complete(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	c, err := connect(cmd)
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), 5*time.Second)
+	defer cancel()
+	cmd.SetContext(ctx)
+	tokens, _ := o.tokens(cmd, c)
+	return mapped(tokens, func(t argo.Token) string { return t.ID }), cobra.ShellCompDirectiveNoFileComp
 }
 
 // path returns the owner's route.
@@ -146,7 +168,7 @@ func tokenListCommand(owner *tokenOwner) *cobra.Command {
 func tokenRevokeCommand(owner *tokenOwner) *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke NAME", Aliases: []string{"delete", "rm"}, Short: "End a token at once", Args: cobra.ExactArgs(1),
-		Example: "  slipway token revoke laptop",
+		Example: "  slipway token revoke laptop", ValidArgsFunction: owner.complete,
 		RunE: withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			path, err := owner.path(cmd, c)
 			if err != nil {

@@ -152,6 +152,9 @@ func (c *Client) open(ctx context.Context, verb, path string, query url.Values, 
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&failure) != nil || failure.Code == 0 {
 		return nil, fault.Unavailable.Errorf("%s answered %s, and not as a Slipway server does", c.server, response.Status)
 	}
+	if c.token == "" && fault.Kind(failure.Code) == fault.Unauthenticated && path != "/api/v1/session" {
+		return nil, fault.Unauthenticated.Errorf("there is no token for %s: sign in with 'slipway login %[1]s', or set SLIPWAY_TOKEN", c.server)
+	}
 	return nil, fault.Kind(failure.Code).Errorf("%s", failure.Message)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -22,7 +23,9 @@ import (
 // provider then sends the browser back to a port of this machine.
 func SignInWithProvider(ctx context.Context, config *argo.OIDCConfig, port int, visit func(url string)) (string, error) {
 	provider, err := oidc.NewProvider(ctx, config.Issuer)
-	if err != nil {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "", fmt.Errorf("reaching the identity provider: %w; give the file of its CA in SSL_CERT_FILE", err)
+	} else if err != nil {
 		return "", fmt.Errorf("reaching the identity provider: %w", err)
 	}
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))

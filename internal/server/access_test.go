@@ -54,7 +54,7 @@ func TestEveryMethodNeedsItsPermission(t *testing.T) {
 			}
 			request := naming(name, f.name)
 			if can, isCanI := request.(*argo.CanIRequest); isCanI {
-				*can = argo.CanIRequest{Resource: "a", Action: "b", Subresource: "c"}
+				*can = argo.CanIRequest{Resource: "logs", Action: "get", Subresource: "c"}
 			}
 			if err := c.with("").try(name, request); fault.KindOf(err) != fault.Unauthenticated {
 				t.Errorf("%s over %s without a token: %v", name, p, err)
@@ -208,4 +208,19 @@ func TestSignInAttemptsAreLimited(t *testing.T) {
 	}
 	wantText(t, f.log.String(), "msg=audit user=anonymous method="+sessions+"Create object=admin result=Unauthenticated")
 	ok[v1alpha1.ApplicationList](c.with(f.token), apps+"List", &argo.ApplicationQuery{})
+}
+
+func TestSettingsOfAccounts(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	c := f.as(overREST, f.account("eve", ""))
+	f.configure("argocd-cm", "accounts.eve", "apiKey", "accounts.eve.enabled", "false", "users.anonymous.enabled", "true", "users.session.duration", "junk")
+	f.eventually("the warnings", func() error {
+		if log := f.log.String(); !strings.Contains(log, "key=users.anonymous.enabled") || !strings.Contains(log, "key=users.session.duration") {
+			return fmt.Errorf("the log is %s", log)
+		}
+		return nil
+	})
+	wantKind(t, c.try(apps+"List", &argo.ApplicationQuery{}), fault.Unauthenticated, "disabled")
+	wantKind(t, c.with(f.token).try(accounts+"CanI", &argo.CanIRequest{Resource: "applications", Action: "snyc", Subresource: "a/b"}), fault.Invalid, "snyc")
 }

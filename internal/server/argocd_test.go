@@ -105,7 +105,7 @@ func (a argocd) delivers() {
 	a.run("app set APP --revision main --revision-history-limit 5")
 	a.run(`app patch APP --type merge --patch {"metadata":{"labels":{"tier":"web"}}}`, "tier: web", "targetRevision: main")
 	a.run("app list -l tier=web -o name", a.name)
-	a.run("app actions list APP --kind Deployment", "apps Deployment web restart false")
+	a.run("app actions list APP", "apps Deployment web restart false", "argoproj.io Application "+a.name+" toggle-auto-sync false")
 	a.run("app actions run APP restart --kind Deployment --resource-name web")
 	a.run(`app patch-resource APP --kind ConfigMap --resource-name web --patch {"data":{"message":"patched"}}`)
 	expect(a, "the message", a.message(), "patched")

@@ -39,8 +39,17 @@ func TestNoRequestFieldIsPassedOver(t *testing.T) {
 	tree := ok[v1alpha1.ApplicationTree](c, apps+"ResourceTree", &argo.ResourcesQuery{ApplicationName: f.name, Name: "web", Kind: "Secret"})
 	expect(t, "the Secrets in the tree", len(tree.Nodes), 1)
 
+	idle := argo.ApplicationResourceRequest{AppRef: argo.AppRef{Name: "idle"}, Group: "argoproj.io", Version: "v1alpha1", Kind: "Application", ResourceName: "idle"}
+	for _, enabled := range []bool{true, false} {
+		ok[argo.Empty](c, apps+"RunResourceActionV2", &argo.ResourceActionRunRequest{ApplicationResourceRequest: idle, Action: "toggle-auto-sync"})
+		expect(t, "automated sync", *ok[v1alpha1.Application](c, apps+"Get", &argo.ApplicationQuery{Name: "idle"}).Spec.SyncPolicy.Automated.Enabled, enabled)
+	}
+
 	generated := f.application("")
 	generated.GenerateName = "shop-"
+	retry := &v1alpha1.RetryStrategy{Limit: 2, Backoff: &v1alpha1.Backoff{Duration: "junk"}}
+	retrying, exposed := f.application(f.name), f.application(f.name)
+	retrying.Spec.SyncPolicy.Retry, exposed.Spec.Source.RepoURL = retry, "https://ci:"+canary+"@git.example.com/shop.git"
 	for _, refused := range []struct {
 		method  string
 		request any
@@ -50,6 +59,10 @@ func TestNoRequestFieldIsPassedOver(t *testing.T) {
 		{"Get", &argo.ApplicationQuery{Name: f.name, ResourceVersion: "x"}, "resourceVersion"},
 		{"Create", &argo.ApplicationCreateRequest{Application: generated}, "generateName"},
 		{"Sync", &argo.ApplicationSyncRequest{AppRef: c.ref(), Manifests: []string{configMap("x")}, Revisions: argo.Revisions{Revision: revision}}, "manifests or a revision"},
+		{"Sync", &argo.ApplicationSyncRequest{AppRef: c.ref(), RetryStrategy: retry}, "retryStrategy.backoff.duration"},
+		{"Update", &argo.ApplicationUpdateRequest{Application: retrying}, "retry.backoff.duration"},
+		{"Create", &argo.ApplicationCreateRequest{Application: exposed, Validate: new(false)}, "holds a password"},
+		{"Update", &argo.ApplicationUpdateRequest{Application: exposed, Validate: new(false)}, "holds a password"},
 		{"ListResourceEvents", &argo.ApplicationResourceEventsQuery{AppRef: c.ref(), ResourceNamespace: f.target}, "resourceNamespace"},
 		{"PodLogs", &argo.ApplicationPodLogsQuery{AppRef: c.ref(), SinceSeconds: -1}, "sinceSeconds"},
 		{"PodLogs", &argo.ApplicationPodLogsQuery{AppRef: c.ref(), PodName: "a", Kind: "Deployment"}, "podName"},

@@ -303,6 +303,11 @@ func actingOnObjects(c caller) {
 	ok[argo.Empty](c, apps+"RunResourceAction", &argo.ResourceActionRunRequest{ApplicationResourceRequest: deployment, Action: "restart"})
 	ok[argo.Empty](c, apps+"RunResourceActionV2", &argo.ResourceActionRunRequest{ApplicationResourceRequest: deployment, Action: "scale", Parameters: []v1alpha1.Info{{Name: "replicas", Value: "2"}}})
 	wantText(c, ok[argo.ApplicationResourceResponse](c, apps+"GetResource", &deployment).Manifest, "restartedAt", `"replicas":2`)
+
+	itself := argo.ApplicationResourceRequest{AppRef: c.ref(), Group: "argoproj.io", Version: "v1alpha1", Kind: "Application", Namespace: c.name, ResourceName: c.name}
+	wantText(c, fmt.Sprint(ok[argo.ResourceActionsListResponse](c, apps+"ListResourceActions", &itself).Actions), "toggle-auto-sync")
+	wantKind(c, c.try(apps+"RunResourceActionV2", &argo.ResourceActionRunRequest{ApplicationResourceRequest: itself, Action: "restart"}), fault.Invalid, "it has: toggle-auto-sync")
+	wantKind(c, c.try(apps+"RunResourceActionV2", &argo.ResourceActionRunRequest{ApplicationResourceRequest: secret, Action: "restart"}), fault.Invalid, "has no actions")
 }
 
 func rollingBack(c caller) {

@@ -110,5 +110,9 @@ func TestOIDC(t *testing.T) {
 		expect(t, name+": writing", fault.KindOf(user.try(projects+"Create", create)), c.writes)
 	}
 	wantKind(t, f.as(overGRPC, p.token(newKey(t), nil)).try(apps+"List", &argo.ApplicationQuery{}), fault.Unauthenticated)
+	leaving := f.as(overGRPC, p.token(p.key, jwt.MapClaims{"nonce": "one"}))
+	ok[argo.TokenResponse](leaving, sessions+"Delete", &argo.Empty{})
+	wantKind(t, leaving.try(apps+"List", &argo.ApplicationQuery{}), fault.Unauthenticated, "revoked")
+	must(t, leaving.with(p.token(p.key, jwt.MapClaims{"nonce": "two"})).try(apps+"List", &argo.ApplicationQuery{}))
 	wantText(t, f.log.String(), "msg=audit user=boss@example.com method="+projects+"Create object=team result=OK")
 }

@@ -79,6 +79,7 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	if err := ensure(); err != nil {
 		return err
 	}
+	defer authority.ReportSettings()()
 	group.Go(func() error { keepKeys(ctx, s, ensure, o.Log); return nil })
 
 	metrics := prometheus.NewRegistry()

@@ -56,6 +56,9 @@ func TestWatchResumesOnAnyReplica(t *testing.T) {
 			expect(t, fmt.Sprintf("%+v", *query), strings.Join(events, ", "), want)
 		}
 		wantKind(t, c.try(apps+"Watch", &argo.ApplicationQuery{ResourceVersion: "1"}), fault.OutOfRange, "list again")
+		for _, method := range []string{"Watch", "List"} {
+			wantKind(t, c.try(apps+method, &argo.ApplicationQuery{ResourceVersion: "99999999"}), fault.OutOfRange, "newer")
+		}
 		wantKind(t, c.try(apps+"Watch", &argo.ApplicationQuery{ResourceVersion: "x"}), fault.Invalid)
 	}
 }

@@ -67,6 +67,14 @@ func TestLogsAndRollbackOnRealPods(t *testing.T) {
 		}
 	}
 
+	t.Run("download", func(t *testing.T) {
+		c, err := m.Dir.Connection()
+		sourcetest.Must(t, err)
+		if got := run(t, "curl", "-sS", "--cacert", m.Dir.CAFile(), "-H", "token: "+c.Token, c.Server+"/api/v1/applications/web/logs?download=true"); got != listening+"\n" {
+			t.Errorf("got %q", got)
+		}
+	})
+
 	t.Run("gRPC", func(t *testing.T) {
 		c, err := m.Dir.Connection()
 		sourcetest.Must(t, err)
@@ -93,9 +101,8 @@ func TestLogsAndRollbackOnRealPods(t *testing.T) {
 		}
 	})
 
-	t.Run("following ends with the token", func(t *testing.T) {
-		follow := m.Command("app", "logs", "web", "--follow")
-		follow.Env = append(follow.Env, "SLIPWAY_TOKEN="+m.Slipway(t, "token", "create", "brief"))
+	endsWithItsToken := func(t *testing.T, follow *exec.Cmd, variable, says string) {
+		follow.Env = append(follow.Env, variable+"="+strings.TrimSpace(m.Slipway(t, "token", "create", "brief")))
 		var stderr strings.Builder
 		follow.Stderr = &stderr
 		lines, err := follow.StdoutPipe()
@@ -103,8 +110,30 @@ func TestLogsAndRollbackOnRealPods(t *testing.T) {
 		sourcetest.Must(t, follow.Start())
 		first, _ := bufio.NewReader(lines).ReadString('\n')
 		m.Slipway(t, "token", "revoke", "brief")
-		if err := follow.Wait(); err == nil || !strings.Contains(first, listening) || !strings.Contains(stderr.String(), "revoked") {
+		if err := follow.Wait(); err == nil || !strings.Contains(first, listening) || !strings.Contains(stderr.String(), says) {
 			t.Errorf("it printed %q and %q, and ended with %v", first, &stderr, err)
+		}
+	}
+	t.Run("following ends with the token", func(t *testing.T) {
+		endsWithItsToken(t, m.Command("app", "logs", "web", "--follow"), "SLIPWAY_TOKEN", "revoked")
+	})
+	t.Run("argocd sees that end over gRPC-web", func(t *testing.T) {
+		if os.Getenv("ARGOCD_BIN") == "" {
+			t.Skip("ARGOCD_BIN does not name an argocd v3.5 client")
+		}
+		follow := exec.Command(os.Getenv("ARGOCD_BIN"), "app", "logs", "web", "--follow", "--grpc-web")
+		follow.Env = append(slices.Clone(env), "HOME="+t.TempDir())
+		endsWithItsToken(t, follow, "ARGOCD_AUTH_TOKEN", "unexpected EOF")
+	})
+
+	t.Run("a container that no pod has", func(t *testing.T) {
+		dir := sourcetest.Files{"web.yaml": strings.Replace(strings.ReplaceAll(deployment("[]"), ": web}", ": pair}"), "spec:", "spec:\n  replicas: 2", 1)}.Write(t, t.TempDir())
+		m.Slipway(t, "deploy", dir, "--name", "pair")
+		if result := m.Run(t, "app", "logs", "pair", "--container", "other"); result.Code != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "other") {
+			t.Errorf("logs: %s", result)
+		}
+		if got := m.Slipway(t, "app", "logs", "pair"); strings.Count(got, listening) != 2 {
+			t.Errorf("both pods printed %q", got)
 		}
 	})
 

@@ -1,12 +1,17 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -61,6 +66,40 @@ func (c *Commands) checkSpec(ctx context.Context, app *v1alpha1.Application) err
 	return rules.Destination(cluster.Identity(), app.Spec.Destination.Namespace)
 }
 
+// checkWritten refuses, of a spec that is being written, what the controller would put up with.
+// What before already has is let through, so that it does not stand in the way of other changes.
+func checkWritten(before, spec *v1alpha1.ApplicationSpec) error {
+	for _, src := range spec.AllSources() {
+		u, err := url.Parse(src.RepoURL)
+		if err != nil || slices.ContainsFunc(before.AllSources(), func(old v1alpha1.ApplicationSource) bool { return old.RepoURL == src.RepoURL }) {
+			continue
+		}
+		if _, has := u.User.Password(); has {
+			return fault.Invalid.Errorf("the repoURL %s holds a password, which every reader of the application would see: take it out, and store it with 'slipway repo add' or 'argocd repo add'", u.Redacted())
+		}
+	}
+	if spec.SyncPolicy == nil || before.SyncPolicy != nil && equality.Semantic.DeepEqual(before.SyncPolicy.Retry, spec.SyncPolicy.Retry) {
+		return nil
+	}
+	return checkRetry("spec.syncPolicy.retry", spec.SyncPolicy.Retry)
+}
+
+func checkRetry(field string, retry *v1alpha1.RetryStrategy) error {
+	if retry == nil || retry.Backoff == nil {
+		return nil
+	}
+	for _, delay := range [][2]string{{"duration", retry.Backoff.Duration}, {"maxDuration", retry.Backoff.MaxDuration}} {
+		text := cmp.Or(delay[1], "0")
+		if _, err := strconv.Atoi(text); err == nil {
+			text += "s"
+		}
+		if length, err := time.ParseDuration(text); err != nil || length < 0 {
+			return fault.Invalid.Errorf("%s.backoff.%s is %.40q, not seconds or a duration such as 2m", field, delay[0], delay[1])
+		}
+	}
+	return nil
+}
+
 // placement returns the rules of an Application's project, and its cluster.
 func (c *Commands) placement(ctx context.Context, app *v1alpha1.Application) (project.Rules, *destination.Cluster, error) {
 	name := app.Spec.ProjectName()
@@ -99,7 +138,7 @@ func (c *Commands) checkWindows(ctx context.Context, app *v1alpha1.Application) 
 		return err
 	}
 	if err := windows.Permit(time.Now(), true, time.Time{}); err != nil {
-		return fault.Denied.Errorf("cannot sync: blocked by sync window: %w", err)
+		return fault.Denied.Errorf("cannot sync: blocked by sync window: %s", strings.TrimPrefix(err.Error(), "blocked by "))
 	}
 	return nil
 }

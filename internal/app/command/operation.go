@@ -33,6 +33,9 @@ func (c *Commands) Sync(ctx context.Context, app *v1alpha1.Application, user str
 	if i := slices.IndexFunc(request.Infos, func(info v1alpha1.Info) bool { return strings.HasPrefix(info.Name, "slipway.dev/") }); i >= 0 {
 		return nil, fault.Invalid.Errorf("the info name %s is reserved", request.Infos[i].Name)
 	}
+	if err := checkRetry("retryStrategy", request.RetryStrategy); err != nil {
+		return nil, err
+	}
 	operation := newOperation(app, user)
 	operation.Info = request.Infos
 	sync := operation.Sync

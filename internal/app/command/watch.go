@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"slipway.dev/slipway/internal/api/fault"
@@ -55,6 +56,19 @@ func (c *Commands) Watch(ctx context.Context, w Watch, changed func(watch.EventT
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
+}
+
+// CheckVersion refuses a resource version that Kubernetes has not reached, for which a watch would wait in silence.
+func (c *Commands) CheckVersion(ctx context.Context, version string) error {
+	// No Application has this name: only the list's version is wanted.
+	list, err := c.Store.Apps.Client.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=-"})
+	if err != nil {
+		return err
+	}
+	if order, _ := resourceversion.CompareResourceVersion(version, list.ResourceVersion); order > 0 {
+		return fault.OutOfRange.Errorf("resource version %s is newer than this cluster's: list again, and watch from the list's version", version)
+	}
+	return nil
 }
 
 // drain reads one watch to its end, and keeps in options where the next is to begin.

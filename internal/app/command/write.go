@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -45,6 +46,9 @@ func (c *Commands) Create(ctx context.Context, wanted *v1alpha1.Application, ren
 		app.Namespace = wanted.Namespace
 	}
 	take(app, wanted)
+	if err := checkWritten(&v1alpha1.ApplicationSpec{}, &app.Spec); err != nil {
+		return nil, false, err
+	}
 	if err := c.check(ctx, app, render); err != nil {
 		return nil, false, err
 	}
@@ -83,6 +87,15 @@ func Merge(wanted *v1alpha1.Application) Change {
 		app.Labels, app.Annotations = labels, annotations
 		return nil
 	}
+}
+
+// ToggleAutomation is the Change that turns automated sync off if it is on, and otherwise on.
+func ToggleAutomation(app *v1alpha1.Application) error {
+	enabled := !automated(app)
+	policy := cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
+	policy.Automated = cmp.Or(policy.Automated, &v1alpha1.SyncPolicyAutomated{})
+	app.Spec.SyncPolicy, policy.Automated.Enabled = policy, &enabled
+	return nil
 }
 
 // Holds reports whether an Application already is as Merge would make it.
@@ -142,6 +155,9 @@ func (c *Commands) Update(ctx context.Context, app *v1alpha1.Application, change
 		// An Application whose source is broken can still be given a label or lose a finalizer.
 		if equality.Semantic.DeepEqual(before, &next.Spec) || equality.Semantic.DeepEqual(checked, &next.Spec) {
 			return nil
+		}
+		if err := checkWritten(before, &next.Spec); err != nil {
+			return err
 		}
 		checked = next.Spec.DeepCopy()
 		return c.check(ctx, next, render)

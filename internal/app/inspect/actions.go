@@ -79,6 +79,9 @@ func (in *Inspector) RunAction(ctx context.Context, app *v1alpha1.Application, r
 		return err
 	}
 	key, chosen := live.KeyOf(object), actions[name]
+	if len(actions) == 0 {
+		return fault.Invalid.Errorf("%s has no actions", key)
+	}
 	if chosen.run == nil {
 		return fault.Invalid.Errorf("%s has no action %q; it has: %s", key, name, strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
 	}

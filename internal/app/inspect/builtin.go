@@ -24,6 +24,8 @@ func builtinActions(object *unstructured.Unstructured) map[string]action {
 		list = []action{restart(), scale()}
 	case "DaemonSet.apps":
 		list = []action{restart()}
+	case "Application.argoproj.io":
+		list = []action{toggleAutoSync(object)}
 	case "Job.batch":
 		list = []action{toggle(object, "suspend", "suspend", true), toggle(object, "resume", "suspend", false)}
 	case "CronJob.batch":
@@ -70,6 +72,16 @@ func scale() action {
 func toggle(object *unstructured.Unstructured, name, field string, to bool) action {
 	current, _, _ := unstructured.NestedBool(object.Object, "spec", field)
 	return setting(v1alpha1.ResourceAction{Name: name, Disabled: current == to}, func(map[string]string) (any, error) { return to, nil }, "spec", field)
+}
+
+// ToggleAutoSync names the action that turns an Application's automated sync on or off.
+const ToggleAutoSync = "toggle-auto-sync"
+
+func toggleAutoSync(app *unstructured.Unstructured) action {
+	automated, _, _ := unstructured.NestedMap(app.Object, "spec", "syncPolicy", "automated")
+	enabled, stated := automated["enabled"].(bool)
+	on := automated != nil && (enabled || !stated)
+	return setting(v1alpha1.ResourceAction{Name: ToggleAutoSync}, func(map[string]string) (any, error) { return !on, nil }, "spec", "syncPolicy", "automated", "enabled")
 }
 
 func createJob(_ context.Context, cronJob *unstructured.Unstructured, _ map[string]string) ([]script.Effect, error) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -62,6 +63,7 @@ func (in *Inspector) Logs(ctx context.Context, app *v1alpha1.Application, query 
 
 	ctx, cancel := context.WithCancel(ctx)
 	var readers errgroup.Group
+	starts := newLogStarts(len(pods))
 	streams := make([]chan LogLine, len(pods))
 	for i, pod := range pods {
 		if streams[i] = make(chan LogLine); query.Options.Follow {
@@ -71,7 +73,7 @@ func (in *Inspector) Logs(ctx context.Context, app *v1alpha1.Application, query 
 			if !query.Options.Follow {
 				defer close(streams[i])
 			}
-			return v.readLog(ctx, pod, query.Options, len(pods) == 1, streams[i])
+			return v.readLog(ctx, pod, query.Options, starts, streams[i])
 		})
 	}
 	if query.Options.Follow && len(pods) > 0 {
@@ -138,8 +140,34 @@ func merge(streams []chan LogLine, emit func(LogLine) error) error {
 	return nil
 }
 
-// readLog sends a pod's lines. Unless the pod is the only one, that it has no log to give is a line and no error.
-func (v *view) readLog(ctx context.Context, pod v1alpha1.ResourceRef, options corev1.PodLogOptions, only bool, lines chan<- LogLine) error {
+// logStarts learns whether any of a call's pods has a log to give.
+type logStarts struct {
+	mu      sync.Mutex
+	untried int
+	some    bool
+	decided *sync.Cond
+}
+
+func newLogStarts(pods int) *logStarts {
+	s := &logStarts{untried: pods}
+	s.decided = sync.NewCond(&s.mu)
+	return s
+}
+
+// report notes whether one pod has, and returns whether any has as soon as that is known.
+func (s *logStarts) report(started bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.untried, s.some = s.untried-1, s.some || started
+	s.decided.Broadcast()
+	for !s.some && s.untried > 0 {
+		s.decided.Wait()
+	}
+	return s.some
+}
+
+// readLog sends a pod's lines. That it has no log to give is a line, or an error if no pod has one.
+func (v *view) readLog(ctx context.Context, pod v1alpha1.ResourceRef, options corev1.PodLogOptions, starts *logStarts, lines chan<- LogLine) error {
 	send := func(at time.Time, text string) bool {
 		select {
 		case lines <- LogLine{Pod: pod.Name, Time: at, Text: strings.ToValidUTF8(v.secret.Text(text), "\uFFFD")}:
@@ -157,7 +185,7 @@ func (v *view) readLog(ctx context.Context, pod v1alpha1.ResourceRef, options co
 	}
 	body, err := v.client().Request(http.MethodGet, kind, pod.Namespace).Name(pod.Name).SubResource("log").
 		SpecificallyVersionedParams(&options, scheme.ParameterCodec, corev1.SchemeGroupVersion).Stream(ctx)
-	if err != nil && !only {
+	if some := starts.report(err == nil); some && err != nil {
 		send(time.Now(), err.Error())
 		return nil
 	}

@@ -30,7 +30,9 @@ func (a *API) getProject(c *gate.Call, q *argo.Named) (*v1alpha1.AppProject, err
 		return nil, fault.Invalid.Errorf("the request names no project")
 	}
 	p, err := a.Store.Projects.Client.Get(c, q.Name, metav1.GetOptions{})
-	if err != nil {
+	if fault.KindOf(err) == fault.NotFound {
+		return nil, fault.NotFound.Errorf("project %q not found", q.Name)
+	} else if err != nil {
 		return nil, err
 	}
 	p.ManagedFields = nil

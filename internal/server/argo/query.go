@@ -86,6 +86,9 @@ func (a *API) listApps(c *gate.Call, q *argo.ApplicationQuery) (*v1alpha1.Applic
 	apps, version := a.Store.Apps.Snapshot()
 	if ordinal(version) < ordinal(q.ResourceVersion) {
 		// The caller has seen more than this replica's cache.
+		if err := a.Commands.CheckVersion(c, q.ResourceVersion); err != nil {
+			return nil, err
+		}
 		stored, err := a.Store.Apps.Client.List(c, metav1.ListOptions{})
 		if err != nil {
 			return nil, err
@@ -140,6 +143,9 @@ func (a *API) watchApps(c *gate.Call, q *argo.ApplicationQuery, stream rpc.Strea
 	}
 	w := command.Watch{Name: q.Name, Selector: q.Selector, Opened: stream.Open}
 	if since > 0 {
+		if err := a.Commands.CheckVersion(c, q.ResourceVersion); err != nil {
+			return err
+		}
 		w.Since = q.ResourceVersion
 	}
 	if q.Name != "" {

@@ -15,6 +15,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/command"
+	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/server/gate"
 )
 
@@ -100,12 +101,27 @@ func (a *API) deleteResource(c *gate.Call, r *argo.ApplicationResourceDeleteRequ
 	return &argo.Empty{}, a.Inspect.DeleteResource(c, c.App, r.Ref(), r.Force, r.Orphan)
 }
 
+// isItself reports whether a request is about the application, which the argocd client counts among its objects.
+func isItself(app *v1alpha1.Application, r *argo.ApplicationResourceRequest) bool {
+	return r.Group == v1alpha1.GroupVersion.Group && r.Kind == "Application" && r.ResourceName == app.Name && cmp.Or(r.Namespace, app.Namespace) == app.Namespace
+}
+
 func (a *API) listActions(c *gate.Call, r *argo.ApplicationResourceRequest) (*argo.ResourceActionsListResponse, error) {
+	if isItself(c.App, r) {
+		return &argo.ResourceActionsListResponse{Actions: []v1alpha1.ResourceAction{{Name: inspect.ToggleAutoSync}}}, nil
+	}
 	actions, err := a.Inspect.Actions(c, c.App, r.Ref())
 	return &argo.ResourceActionsListResponse{Actions: actions}, err
 }
 
 func (a *API) runAction(c *gate.Call, r *argo.ResourceActionRunRequest) (*argo.Empty, error) {
+	if isItself(c.App, &r.ApplicationResourceRequest) {
+		if r.Action != inspect.ToggleAutoSync {
+			return nil, fault.Invalid.Errorf("application %s has no action %q; it has: %s", c.App.Name, r.Action, inspect.ToggleAutoSync)
+		}
+		_, err := a.change(c, command.ToggleAutomation, false)
+		return &argo.Empty{}, err
+	}
 	parameters := map[string]string{}
 	for _, parameter := range r.Parameters {
 		parameters[parameter.Name] = parameter.Value

@@ -73,7 +73,11 @@ func (a *API) getAccount(c *gate.Call, q *argo.Named) (*argo.Account, error) {
 }
 
 func (a *API) canI(c *gate.Call, r *argo.CanIRequest) (*argo.CanIResponse, error) {
-	if c.Can(auth.Permission{Resource: r.Resource, Action: r.Action}, r.Subresource) {
+	want := auth.Permission{Resource: r.Resource, Action: r.Action}
+	if err := want.Check(); err != nil {
+		return nil, err
+	}
+	if c.Can(want, r.Subresource) {
 		return &argo.CanIResponse{Value: "yes"}, nil
 	}
 	return &argo.CanIResponse{Value: "no"}, nil

@@ -113,6 +113,10 @@ func (x *grpcExchange) finish(err error) {
 		message = percentEncode(err.Error())
 	}
 	if x.opened && x.web {
+		// argocd takes any trailer for success, and only the lack of one for a failure.
+		if err != nil && strings.HasPrefix(x.r.UserAgent(), "argocd-client/") {
+			return
+		}
 		trailer := "grpc-status: " + code + "\r\ngrpc-message: " + message + "\r\n"
 		_ = write(x.w, append(binary.BigEndian.AppendUint32([]byte{flagTrailer}, uint32(len(trailer))), trailer...))
 		return
