@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,11 +17,21 @@ func Application(app *v1alpha1.Application) *v1alpha1.Application {
 	}
 	app = app.DeepCopy()
 	for _, manifests := range sentManifests(app) {
-		for i := range manifests {
-			manifests[i] = Mask
+		for i, text := range manifests {
+			manifests[i] = maskManifest(text)
 		}
 	}
 	return app
+}
+
+// countOfManifests is what the controller leaves in their place once the operation has ended.
+var countOfManifests = regexp.MustCompile(`^# \d+ manifests were supplied$`)
+
+func maskManifest(text string) string {
+	if countOfManifests.MatchString(text) {
+		return text
+	}
+	return Mask
 }
 
 func sentManifests(app *v1alpha1.Application) (lists [][]string) {
@@ -41,8 +52,9 @@ func maskApplication(object map[string]any) {
 	for _, path := range [][]string{{"operation"}, {"status", "operationState", "operation"}} {
 		field, _, _ := unstructured.NestedFieldNoCopy(object, append(path, "sync", "manifests")...)
 		manifests, _ := field.([]any)
-		for i := range manifests {
-			manifests[i] = Mask
+		for i, value := range manifests {
+			text, _ := value.(string)
+			manifests[i] = maskManifest(text)
 		}
 	}
 }

@@ -59,6 +59,7 @@ func (a argocd) run(line string, says ...string) string { a.Helper(); return a.e
 
 func TestTheRealArgoCDClient(t *testing.T) {
 	needArgoCD(t)
+	t.Parallel()
 	for name, flags := range map[protocol][]string{overGRPC: nil, overWeb: {"--grpc-web"}} {
 		t.Run(string(name), func(t *testing.T) {
 			t.Parallel()

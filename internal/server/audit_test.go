@@ -26,7 +26,7 @@ func TestTheAuditRecordSaysWhatChanged(t *testing.T) {
 	team.Spec.Roles[0].Policies = append(team.Spec.Roles[0].Policies, "p, proj:team:ci, applications, sync, team/*, allow")
 	ok[v1alpha1.AppProject](c, projects+"Update", &argo.ProjectRequest{Project: team})
 	ok[argo.TokenResponse](c, projects+"CreateToken", &argo.ProjectTokenCreateRequest{RoleRef: argo.RoleRef{Project: "team", Role: "ci"}})
-	ok[argo.TokenResponse](c, accounts+"CreateToken", &argo.CreateTokenRequest{ExpiresIn: 60})
+	ok[argo.TokenResponse](c, accounts+"CreateToken", &argo.CreateTokenRequest{Named: argo.Named{Name: "admin"}, ExpiresIn: 60})
 
 	wantText(t, strings.ReplaceAll(f.log.String(), `\"`, ""),
 		`change="updated the application: spec.source.targetRevision"`, `change="approved deletions: `,

@@ -106,10 +106,13 @@ func TestManifestsSentWithASyncAreMasked(t *testing.T) {
 	f := newFixture(t)
 	f.create(f.application(f.name))
 	secret := `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"local"},"stringData":{"password":"` + canary + `"}}`
+	// The hook keeps the operation running, after the Secret is applied.
+	hook := strings.Replace(stuckHook, "PreSync", "Sync", 1)
+	ok[v1alpha1.Application](f.as(overGRPC, f.token), apps+"Sync", &argo.ApplicationSyncRequest{AppRef: argo.AppRef{Name: f.name}, Manifests: []string{secret, hook}})
+	app := f.await(f.name, "the hook", running)
+	expect(t, "the manifests", app.Operation.Sync.Manifests[0]+app.Status.OperationState.Operation.Sync.Manifests[0], redact.Mask+redact.Mask)
 	for _, p := range protocols {
 		c := f.as(p, f.token)
-		app := c.sync(argo.ApplicationSyncRequest{Manifests: []string{secret}})
-		expect(t, "the manifests", fmt.Sprint(app.Status.OperationState.Operation.Sync.Manifests), "["+redact.Mask+"]")
 		ok[v1alpha1.ApplicationList](c, apps+"List", &argo.ApplicationQuery{})
 		must(t, stream(t.Context(), c, apps+"Watch", &argo.ApplicationQuery{}, func(*argo.ApplicationWatchEvent) bool { return false }))
 		ok[v1alpha1.Application](c, apps+"Create", &argo.ApplicationCreateRequest{Application: f.application(f.name), Upsert: true})
@@ -117,9 +120,13 @@ func TestManifestsSentWithASyncAreMasked(t *testing.T) {
 		ok[v1alpha1.Application](c, apps+"Patch", &argo.ApplicationPatchRequest{AppRef: c.ref(), Patch: `[{"op":"add","path":"/metadata/annotations","value":{}},
 			{"op":"copy","from":"/status/operationState/operation/sync/manifests/0","path":"/metadata/annotations/copy"}]`})
 	}
-	live, err := f.kube.CoreV1().Secrets(f.target).Get(t.Context(), "local", metav1.GetOptions{})
-	must(t, err)
-	expect(t, "the live value", string(live.Data["password"]), canary)
+	f.eventually("the Secret", func() error {
+		live, err := f.kube.CoreV1().Secrets(f.target).Get(t.Context(), "local", metav1.GetOptions{})
+		if err == nil {
+			expect(t, "the live value", string(live.Data["password"]), canary)
+		}
+		return err
+	})
 
 	c, parent := f.as(overGRPC, f.token), f.application("parent")
 	parent.Spec.Source.Path, parent.Spec.Destination.Namespace = "apps", f.name

@@ -23,6 +23,7 @@ import (
 
 // TestEveryMethod takes an application through its life, and fails if some method has not been called with success.
 func TestEveryMethod(t *testing.T) {
+	t.Parallel()
 	for _, p := range protocols {
 		t.Run(string(p), func(t *testing.T) {
 			t.Parallel()

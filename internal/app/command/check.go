@@ -27,12 +27,22 @@ import (
 func (c *Commands) check(ctx context.Context, app *v1alpha1.Application, render bool) error {
 	err := c.checkSpec(ctx, app)
 	if err == nil && render {
-		err = c.Render(ctx, app)
+		// What is missing may have been pushed since the repositories were last asked.
+		if err = c.Render(ctx, app); err != nil && c.refreshSources(ctx, app) {
+			err = c.Render(ctx, app)
+		}
 	}
 	if err != nil {
 		return fault.Invalid.Errorf("application spec for %s is invalid: %w", app.Name, err)
 	}
 	return nil
+}
+
+// refreshSources reports whether every source could be asked for its newest revision.
+func (c *Commands) refreshSources(ctx context.Context, app *v1alpha1.Application) bool {
+	return !slices.ContainsFunc(app.Spec.AllSources(), func(src v1alpha1.ApplicationSource) bool {
+		return c.Sources.Refresh(ctx, source.RefOf(src, app.Spec.ProjectName())) != nil
+	})
 }
 
 func (c *Commands) checkSpec(ctx context.Context, app *v1alpha1.Application) error {
