@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,17 +14,17 @@ import (
 )
 
 const (
-	// chorePause is the least time between two chores.
-	chorePause = 25 * time.Millisecond
-	// busyPause is the time between them while applications wait for a worker.
-	busyPause = 250 * time.Millisecond
+	// choreBatch chores are done after each chorePause, or one while applications
+	// wait for a worker. A batch costs less than its chores would singly.
+	choreBatch = 10
+	chorePause = 250 * time.Millisecond
 	// maxEvents bounds the events that wait. They only repeat what the status says.
 	maxEvents = 1000
 	// maxEventMessage is the API server's limit.
 	maxEventMessage = 1024
 )
 
-// chores are writes that nobody waits for. They are done one at a time and
+// chores are writes that nobody waits for. They are done
 // slowly, so that a commit to a monorepo does not crowd out the syncs it causes.
 type chores struct {
 	mu      sync.Mutex
@@ -43,29 +44,29 @@ func (cs *chores) add(chore func(context.Context)) {
 	}
 }
 
-func (cs *chores) next() func(context.Context) {
+func (cs *chores) take(count int) []func(context.Context) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if len(cs.waiting) == 0 {
-		cs.waiting = nil
-		return nil
-	}
-	chore := cs.waiting[0]
-	cs.waiting[0], cs.waiting = nil, cs.waiting[1:]
-	return chore
+	count = min(count, len(cs.waiting))
+	batch := slices.Clone(cs.waiting[:count])
+	cs.waiting = slices.Delete(cs.waiting, 0, count)
+	return batch
 }
 
 func (cs *chores) run(ctx context.Context, q *queue) {
 	for ctx.Err() == nil {
+		count := choreBatch
+		if q.depth() > 0 {
+			count = 1
+		}
+		batch := cs.take(count)
+		for _, chore := range batch {
+			chore(ctx)
+		}
 		var pause <-chan time.Time
 		wake := cs.wake
-		if chore := cs.next(); chore != nil {
-			// The depth is read first, since a chore may add to it.
-			busy := q.depth() > 0
-			chore(ctx)
-			if wake, pause = nil, time.After(chorePause); busy {
-				pause = time.After(busyPause)
-			}
+		if len(batch) > 0 {
+			wake, pause = nil, time.After(chorePause)
 		}
 		select {
 		case <-ctx.Done():
