@@ -67,7 +67,7 @@ func (r *run) deletable(o *object, current *unstructured.Unstructured) bool {
 			r.say("keeping %s because of its resource policy", o.Key)
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.kept = append(r.kept, o.Key.String())
+			r.kept = append(r.kept, o.String())
 			return false
 		}
 	}

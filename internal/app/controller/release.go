@@ -150,7 +150,7 @@ func (p *pass) uninstall(ctx context.Context) (string, error) {
 	for _, object := range p.scope.Cache.Owned(p.app.Name) {
 		ruled := p.scope.Options.With(object.Directives).Get("Delete")
 		if slices.Contains([]string{"false", "confirm"}, ruled) || len(p.scope.Cache.Wanters(object.Key, p.app.Name)) > 0 {
-			order.App.Spare = append(order.App.Spare, object.Key.String())
+			order.App.Spare = append(order.App.Spare, object.String())
 		}
 	}
 	return "uninstalling the release " + order.Name, p.startRelease(order, nil)
