@@ -21,6 +21,9 @@ import (
 // Notef adds to the call's audit record what was done, as in "started a sync to v2".
 func (c *Call) Notef(format string, args ...any) { c.note = fmt.Sprintf(format, args...) }
 
+// WithholdError keeps the text of the call's error out of its audit record, which still has the error's kind.
+func (c *Call) WithholdError() { c.withheld = true }
+
 // audit writes who did what to which object, and how it ended. The log adds when.
 func (c *Call) audit(err error) {
 	object := auth.Object(c.target.Project, c.target.Name)
@@ -46,10 +49,10 @@ func (c *Call) audit(err error) {
 	add("credential", string(c.Principal.Credential))
 	add("token", c.Principal.TokenID)
 	add("detail", c.target.Detail)
-	if err != nil {
-		add("error", err.Error())
-	} else {
+	if err == nil {
 		add("change", c.note)
+	} else if !c.withheld {
+		add("error", err.Error())
 	}
 	c.gate.log.LogAttrs(context.Background(), slog.LevelInfo, "audit", record...)
 

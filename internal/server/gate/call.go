@@ -35,6 +35,7 @@ type Call struct {
 	note      string
 	admitted  bool
 	streaming bool
+	withheld  bool
 }
 
 var getApp = auth.Permission{Resource: auth.Applications, Action: "get"}

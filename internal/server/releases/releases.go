@@ -48,6 +48,8 @@ func Operate(c *gate.Call, m *release.Manager, order release.Order, p *render.Pa
 	if err != nil {
 		return nil, err
 	}
+	// A template or the API server may quote any of the values.
+	c.WithholdError()
 	result, err := op.Follow(c, each)
 	if err == nil {
 		rev := result.Revision
@@ -110,10 +112,13 @@ func (a API) get(c *gate.Call, q *helm.Query) (*helm.Release, error) {
 }
 
 func summaryOf(rev *storage.Revision) *helm.Release {
-	about := rev.Chart.Metadata
+	about, updated := rev.Chart.Metadata, rev.Info.LastDeployed
+	if rev.Info.Deleted.After(updated) {
+		updated = rev.Info.Deleted
+	}
 	return &helm.Release{
 		Name: rev.Name, Namespace: rev.Namespace, Revision: int32(rev.Version), Status: string(rev.Info.Status), Description: rev.Info.Description,
-		Updated: metav1.NewTime(rev.Info.LastDeployed), Chart: about.Name, Version: about.Version, AppVersion: about.AppVersion,
+		Updated: metav1.NewTime(updated), Chart: about.Name, Version: about.Version, AppVersion: about.AppVersion,
 	}
 }
 
