@@ -37,6 +37,8 @@ func (r *run) check(ctx context.Context) error {
 		}
 		if first := seen[o.Key]; first != nil && live.DigestOf(first.body.Object) != live.DigestOf(o.body.Object) {
 			return o.wrap(fault.Invalid.Errorf("it is also in %s, with other content", first.file))
+		} else if first != nil {
+			r.say("warning: %s is in both %s and %s", o.Key, first.file, o.file)
 		}
 		seen[o.Key] = o
 	}
@@ -47,7 +49,10 @@ func (r *run) check(ctx context.Context) error {
 			}
 		}
 	}
-	if err := each(r.objects, func(o *object) error { return r.try(ctx, o, len(r.hooksOf(pre)) > 0) }); err != nil || !r.Options.Diff {
+	if err := each(r.objects, func(o *object) error { return r.try(ctx, o, len(r.hooksOf(pre)) > 0) }); err != nil {
+		return err
+	}
+	if err := each(hooks, func(o *object) error { return r.tryNew(ctx, r.instance(o, pre)) }); err != nil || !r.Options.Diff {
 		return err
 	}
 	return r.diffRemovals(ctx)
@@ -86,6 +91,10 @@ func (r *run) try(ctx context.Context, o *object, hooked bool) error {
 		}
 	case apierrors.IsInvalid(err) && o.plain && (current == nil || !hooked):
 		return err
+	case lacksNamespace(err):
+		if err := r.tryElsewhere(ctx, kind, o); err != nil {
+			return err
+		}
 	}
 	// Anything else may pass once the namespace, a hook or an earlier object is there.
 	r.noteChange(o, current, overlaid(current, o.body))
