@@ -7,3 +7,6 @@ func Decode(data []byte) (*unstructured.Unstructured, error) { return clean(data
 
 // NeedsNewObject reports whether the server refused a change only because it cannot be made in place.
 func NeedsNewObject(err error) bool { return immutable(err) }
+
+// Plainly rewords the API server's complaint about an object that does not fit its schema.
+func Plainly(complaint string) string { return plainly(complaint) }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,14 @@ import (
 	"slipway.dev/slipway/internal/api/helm"
 	"slipway.dev/slipway/internal/client"
 )
+
+// helmOnlyFlags says what to do without each of Helm's flags that is not supported.
+var helmOnlyFlags = map[string]string{
+	"--atomic":        "use --wait, and after a failure 'slipway release rollback' or 'uninstall'",
+	"--hide-secret":   "'slipway release diff' shows the changes with secrets masked",
+	"--post-renderer": "post-renderers are not supported",
+	"--verify":        "check the archive with 'helm verify' first",
+}
 
 func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,6 +35,12 @@ releases are Helm's own, so the helm command can manage them too.`,
   slipway release rollback shop -n shop`,
 	}
 	cmd.PersistentFlags().StringP("namespace", "n", "", `the release's namespace (default: HELM_NAMESPACE, or "default")`)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if instead, ok := helmOnlyFlags[strings.TrimPrefix(err.Error(), "unknown flag: ")]; ok {
+			return usagef("%v: %s", err, instead)
+		}
+		return usagef("%v", err)
+	})
 	cmd.AddCommand(releaseInstallCommand(), releaseUpgradeCommand(), releaseDiffCommand(), releaseRollbackCommand(), releaseUninstallCommand(),
 		releaseTestCommand(), releaseListCommand(), releaseStatusCommand(), releaseGetCommand(), releaseHistoryCommand())
 	return cmd
@@ -54,7 +69,7 @@ func newReleaseOperation(cmd *cobra.Command, action helm.Action) *releaseOperati
 // addChangeFlags is for every operation that changes a release.
 func (o *releaseOperation) addChangeFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Options.DryRun, "dry-run", false, "check everything against the cluster, and write nothing")
+	flags.BoolVar(&o.Options.DryRun, "dry-run", false, "check everything against the cluster, and write nothing; a manifest is printed with its secrets")
 	flags.BoolVar(&o.Options.NoHooks, "no-hooks", false, "run no hooks")
 	flags.BoolVar(&o.Options.Wait, "wait", false, "wait until the objects are ready, or for an uninstall gone")
 	flags.BoolVar(&o.Options.TakeOver, "take-over", false, "go on although the helm command has left the release pending")

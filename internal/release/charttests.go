@@ -13,6 +13,7 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"slipway.dev/slipway/internal/app/evidence"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/render"
 )
@@ -49,6 +50,10 @@ func (r *run) runTest(ctx context.Context, i int) {
 		o = r.instance(o, helmrelease.HookTest)
 		r.op.emit(Event{Message: "RUNNING: " + o.Name, Test: helmrelease.HookPhaseRunning})
 		failure = r.execute(ctx, hook, o)
+		if failure != nil && !errors.As(failure, new(hookFailure)) && ctx.Err() == nil {
+			// It never ended, so only its events can say why.
+			failure = fmt.Errorf("%w%s", failure, evidence.Reader{Client: r.client, Catalog: r.client.Known()}.Report(ctx, o.Key))
+		}
 		if slices.Contains(hook.Events, render.HookTestFailure) {
 			if errors.As(failure, new(hookFailure)) {
 				failure = nil
@@ -102,6 +107,10 @@ func (r *run) reportLogs(ctx context.Context, o *object) {
 	}
 	for _, pod := range pods.Items {
 		for _, container := range pod.Spec.Containers {
+			if reason := unstarted(&pod, container.Name); reason != "" {
+				r.say("warning: no log of %s/%s, which has not started: %s", pod.Name, container.Name, reason)
+				continue
+			}
 			log, err := r.client.Request(http.MethodGet, kind, pod.Namespace).Name(pod.Name).SubResource("log").Timeout(time.Minute).
 				Param("container", container.Name).Param("limitBytes", fmt.Sprint(maxLog)).DoRaw(ctx)
 			if err != nil {
@@ -111,4 +120,14 @@ func (r *run) reportLogs(ctx context.Context, o *object) {
 			r.say("LOG: %s/%s\n%s", pod.Name, container.Name, r.secret.Text(strings.ToValidUTF8(strings.TrimRight(string(log), "\n"), "?")))
 		}
 	}
+}
+
+// unstarted says why a container has never run, or returns "".
+func unstarted(pod *corev1.Pod, container string) string {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container && status.State.Waiting != nil && status.LastTerminationState.Terminated == nil {
+			return status.State.Waiting.Reason
+		}
+	}
+	return ""
 }

@@ -44,8 +44,14 @@ func (o *object) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %s: %w", o.file, o.Key, err)
+	return fmt.Errorf("%s: %s: %w", o.file, o.Key, reworded{err})
 }
+
+// reworded is an error without the Go internals that the API server puts in some.
+type reworded struct{ error }
+
+func (e reworded) Error() string { return apply.Plainly(e.error.Error()) }
+func (e reworded) Unwrap() error { return e.error }
 
 // successors are the groups in which the kinds of the group "extensions" live on.
 var successors = map[string]string{

@@ -99,8 +99,10 @@ func (r *run) admit() error {
 		} else if len(r.history) > 0 && !r.Options.Replace {
 			return fault.Exists.Errorf("a release named %s already exists in %s, and is %s: use --replace to take its name", r.Name, r.Namespace, last.Status)
 		}
+	case len(r.history) == 0 && r.Action == helm.Upgrade:
+		return fmt.Errorf("%w; --install installs it", notFound(r.Namespace, r.Name))
 	case len(r.history) == 0:
-		return notFound(r.Name)
+		return notFound(r.Namespace, r.Name)
 	case gone && r.Action != helm.Rollback && (r.Action != helm.Uninstall || r.Options.KeepHistory):
 		return fault.Precondition.Errorf("the release %s is already deleted: roll it back, or install it again", r.Name)
 	}
@@ -108,7 +110,12 @@ func (r *run) admit() error {
 }
 
 // notFound has Tiller's words, which Helm 2's client looks for in "helm upgrade --install".
-func notFound(name string) error { return fault.NotFound.Errorf("release: %q not found", name) }
+func notFound(namespace, name string) error {
+	if namespace == "" {
+		return fault.NotFound.Errorf("release: %q not found", name)
+	}
+	return fault.NotFound.Errorf("release: %q not found in the namespace %s", name, namespace)
+}
 
 // current returns the revision that an upgrade starts from.
 func (r *run) current() storage.Entry {

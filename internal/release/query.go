@@ -66,7 +66,7 @@ func (m *Manager) History(ctx context.Context, p Principal, namespace, name stri
 	}
 	switch namespaces = slices.Compact(namespaces); len(namespaces) {
 	case 0:
-		return nil, notFound(name)
+		return nil, notFound(namespace, name)
 	case 1:
 		return entries, nil
 	}

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
 
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/helm"
 	"slipway.dev/slipway/internal/apply"
 	"slipway.dev/slipway/internal/live"
 )
@@ -138,6 +140,13 @@ func (r *run) prepareCluster(ctx context.Context) error {
 		}
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("creating the namespace %s: %w", r.Namespace, err)
+		}
+	} else if r.App == nil && len(r.history) == 0 && r.Action == helm.Install {
+		kind, _ := r.client.Known().Kind(live.KindNamespace, "")
+		key := live.Key{Kind: live.KindNamespace.Kind, Name: r.Namespace}
+		brought := slices.ContainsFunc(r.crds, func(o *object) bool { return o.Key == key })
+		if found, err := r.client.As("").Get(ctx, kind, key); err == nil && found == nil && !brought {
+			return fault.NotFound.Errorf("the namespace %s does not exist; --create-namespace creates it", r.Namespace)
 		}
 	}
 	return each(r.crds, func(o *object) error { return r.define(ctx, o) })

@@ -134,7 +134,7 @@ func refusals(s *site) {
 		{files{"templates/web.yaml": deployment}, "--set replicas=-1", []string{"shop/templates/web.yaml", "spec.replicas"}},
 		{files{"templates/x.yaml": "{apiVersion: extensions/v1beta1, kind: Ingress, metadata: {name: x}}"}, "", []string{"does not serve Ingress in extensions/v1beta1"}},
 		{files{"templates/x.yaml": configMap("foreign", "")}, "", []string{"ConfigMap refusals/foreign", "--take-ownership"}},
-		{files{"files/video.bin": string(noise)}, "", []string{"too large", "largest files are shop/files/video.bin"}},
+		{files{"files/video.bin": string(noise)}, "", []string{"too large", "in base64", "the limit is 1016 KiB", "largest files are shop/files/video.bin"}},
 	} {
 		more := files{"templates/hook.yaml": marks("pre-install"), "crds/crd.yaml": crd("refused.example.com", "")}
 		for name, content := range c.more {

@@ -3,7 +3,9 @@
 package release_test
 
 import (
+	"strings"
 	"syscall"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -58,4 +60,17 @@ func killDuringHook(s *site) {
 	s.equal(s.data("shop"), "[a:2]")
 	s.equal(uid() == before, "true")
 	s.awaitStatuses("shop", "[superseded deployed]")
+}
+
+func unstartedTest(s *site) {
+	test := strings.Replace(pod("stuck", "helm.sh/hook: test", "0"), `"slipway.local/web:1"`, "slipway.local/absent:1, imagePullPolicy: Never", 1)
+	s.release("install", "shop", s.chart(files{"templates/test.yaml": test}))
+	// A busy node may need longer to find that the image is missing.
+	timeout, said := 2*time.Second, ""
+	s.await("true", func() any {
+		timeout *= 2
+		said = s.refused("test", "shop", "--logs", "--timeout", timeout.String())
+		return strings.Contains(said, "which has not started: ErrImageNeverPull")
+	})
+	s.has(said, "FAILED: stuck: timed out", "slipway.local/absent:1")
 }

@@ -97,7 +97,10 @@ func CheckSize(r *release.Release) error {
 			largest = append(largest, fmt.Sprintf("%s (%d KiB)", name, sizes[name]>>10))
 		}
 	}
-	return fmt.Errorf("the release is too large for Helm's storage: it takes %d KiB compressed and %d KiB expanded, and the limits are %d and %d; "+
-		"the largest files are %s; list those that no template needs in .helmignore",
-		stored>>10, len(data)>>10, maxStored>>10, maxExpanded>>10, strings.Join(largest, ", "))
+	excess := fmt.Sprintf("compressed and in base64 it takes %d KiB, and the limit is %d KiB", stored>>10, maxStored>>10)
+	if stored <= maxStored {
+		excess = fmt.Sprintf("before compression it takes %d KiB, and the limit is %d KiB", len(data)>>10, maxExpanded>>10)
+	}
+	return fmt.Errorf("the release is too large for Helm's storage: %s; as stored, the largest files are %s; "+
+		"list those that no template needs in .helmignore", excess, strings.Join(largest, ", "))
 }
