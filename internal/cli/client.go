@@ -82,6 +82,10 @@ func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
 		if chosen.Server, err = client.ServerURL(address); err != nil {
 			return chosen, fmt.Errorf("SLIPWAY_SERVER: %w", err)
 		}
+		// A script whose token came out empty must not go on as whoever else is signed in.
+		if token, set := os.LookupEnv("SLIPWAY_TOKEN"); set && token == "" {
+			return chosen, errors.New("SLIPWAY_TOKEN is empty: give it a token, or unset it to use a saved sign-in")
+		}
 		known = slices.DeleteFunc(known, func(c client.Context) bool { return c.Server != chosen.Server })
 	}
 	if len(known) > 0 {

@@ -244,6 +244,8 @@ spec: {restartPolicy: Never, containers: [{name: drain, image: "slipway.local/we
 	s.run("app delete APP --cascade=false", "Deleted")
 	expect(t, "the message", s.message(), "one")
 
+	t.Setenv("SLIPWAY_TOKEN", "")
+	s.exits(1, "app list", "SLIPWAY_TOKEN is empty")
 	t.Setenv("SLIPWAY_TOKEN", "a.b.c")
 	s.exits(1, "app list", "SLIPWAY_TOKEN", "slipway env")
 	must(t, os.Remove(os.Getenv("SLIPWAY_CA")))
