@@ -3,6 +3,7 @@ package release
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
@@ -34,6 +35,7 @@ type Result struct {
 type Operation struct {
 	stopped context.Context
 	stop    context.CancelFunc
+	applied atomic.Bool
 
 	mu     sync.Mutex
 	events []Event
@@ -66,6 +68,9 @@ func (op *Operation) finish(result *Result, err error) {
 
 // Stop makes the operation fail at its present step.
 func (op *Operation) Stop() { op.stop() }
+
+// Applied reports whether the operation has begun to write the release's objects.
+func (op *Operation) Applied() bool { return op.applied.Load() }
 
 // State returns the last event's message, and whether and how the operation has ended.
 func (op *Operation) State() (message string, ended bool, err error) {

@@ -25,6 +25,7 @@ import (
 var irreplaceable = []schema.GroupKind{live.KindCRD, live.KindNamespace, live.KindClaim, {Kind: "PersistentVolume"}}
 
 func (r *run) applyObjects(ctx context.Context) error {
+	r.op.applied.Store(true)
 	if len(r.objects) > 0 {
 		r.say("applying the objects")
 	}

@@ -23,6 +23,9 @@ type releasing struct {
 	id string
 }
 
+// infoReleased marks a sync whose release has written objects. The sync's own results do not list those.
+const infoReleased = "slipway.dev/release-applied"
+
 // releasePoll is how often a release is looked at whose operation this controller cannot follow.
 const releasePoll = time.Second
 
@@ -38,7 +41,12 @@ func (p *pass) release(ctx context.Context, op *v1alpha1.Operation, target *rend
 	}
 	order := p.binding.ReleaseOrder(target.Package)
 	order.ID = fmt.Sprintf("%x", live.DigestOf([]any{p.app.UID, op.InfoValue(infoAttempt)}))
-	if waits, err := p.followRelease(order.ID); err != nil {
+	started := p.st.release
+	waits, err := p.followRelease(order.ID)
+	if started != nil && started.id == order.ID && started.Applied() {
+		setInfo(op, infoReleased, "true")
+	}
+	if err != nil {
 		return &apply.Outcome{Phase: v1alpha1.OperationFailed, Message: err.Error()}, nil
 	} else if waits != "" {
 		return running(waits, 0)
@@ -50,6 +58,8 @@ func (p *pass) release(ctx context.Context, op *v1alpha1.Operation, target *rend
 	case standing.Busy:
 		return running("waiting for an operation on the release "+order.Name, releasePoll)
 	case standing.Failure != "":
+		// It ended out of this controller's sight, so it may have come any distance.
+		setInfo(op, infoReleased, "true")
 		return &apply.Outcome{Phase: v1alpha1.OperationFailed, Message: standing.Failure}, nil
 	case standing.Current != nil && standing.Current.Version == target.ReleaseVersion:
 		return nil, nil

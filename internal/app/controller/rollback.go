@@ -25,7 +25,7 @@ func (p *pass) rollBack(state *v1alpha1.OperationState) {
 		return
 	}
 	entry := history[len(history)-1]
-	changed := slices.ContainsFunc(result.Resources, func(r v1alpha1.ResourceResult) bool {
+	changed := state.Operation.InfoValue(infoReleased) != "" || slices.ContainsFunc(result.Resources, func(r v1alpha1.ResourceResult) bool {
 		return r.HookType == "" && (r.Status == v1alpha1.ResultSynced || r.Status == v1alpha1.ResultPruned)
 	})
 	if !changed && p.app.Status.Health.Status == v1alpha1.HealthHealthy ||
