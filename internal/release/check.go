@@ -89,6 +89,9 @@ func (r *run) try(ctx context.Context, o *object, hooked bool) error {
 		if !hooked && !r.Options.Force && o.plain {
 			return fault.Invalid.Errorf("%w; --force deletes it and creates it again", err)
 		}
+		if r.Options.Diff {
+			r.say("warning: %s cannot be changed in place; --force deletes it and creates it again", o.Key)
+		}
 	case apierrors.IsInvalid(err) && o.plain && (current == nil || !hooked):
 		return err
 	case lacksNamespace(err):

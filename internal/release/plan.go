@@ -56,6 +56,11 @@ func (r *run) plan(ctx context.Context, p *render.Package) (err error) {
 	if err := r.admit(); err != nil {
 		return err
 	}
+	if n := len(r.history); n > 0 && r.App == nil && r.Action != helm.Test {
+		if app := r.history[n-1].Annotations[annotationApp]; app != "" {
+			r.say("warning: %s was deployed by the Application %s, whose next sync or heal undoes changes made by hand", r.Name, app)
+		}
+	}
 	crds := ""
 	switch r.Action {
 	case helm.Install, helm.Upgrade:
@@ -205,6 +210,9 @@ func (r *run) planRollback(ctx context.Context) error {
 	}
 	if r.App != nil && !r.m.sealed(ctx, target, r.App) {
 		return fault.Precondition.Errorf("revision %d of %s is not as the Application made it", target.Version, r.Name)
+	}
+	if target.Info.Status == common.StatusFailed {
+		r.say("warning: revision %d, which this returns to, had failed; 'slipway release history' lists the others", target.Version)
 	}
 	rev := r.revision
 	rev.Chart, rev.Config, rev.Manifest, rev.Hooks = target.Chart, target.Config, target.Manifest, target.Hooks

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -35,8 +36,10 @@ func (m *Manager) List(ctx context.Context, p Principal, namespace, name string)
 		return nil, err
 	}
 	entries, err := store.List(ctx, namespace, name)
-	if namespace != "" || !apierrors.IsForbidden(err) {
+	if !apierrors.IsForbidden(err) {
 		return entries, err
+	} else if namespace != "" {
+		return nil, fmt.Errorf("%w; releases are kept in Secrets, so give that user a role in %s with a RoleBinding", err, namespace)
 	}
 	// The server finds the namespaces to ask in, and the caller's rights decide in each.
 	all, err := storage.Store{Client: store.Client.As("")}.List(ctx, "", name)

@@ -168,3 +168,26 @@ func applicationConversion(s *site) {
 	s.equal(s.data("kept"), "[revision:3]")
 	s.kubectl("get", "crd", "widgets.conversion.example.com")
 }
+
+// applicationHookFails wants an automatic rollback only when there is something to undo.
+func applicationHookFails(s *site) {
+	repo := s.follow("default", files{"values.yaml": "data: {a: one}\n"})
+	s.awaitSynced("")
+	s.m.Kubectl(s, "annotate", "application", s.ns, "-n", "slipway", v1alpha1.AnnotationAutoRollback+"=true")
+
+	repo.Commit(files{"values.yaml": "data: {a: two}\n", "templates/hook.yaml": pod("before", "helm.sh/hook: pre-upgrade", "3")})
+	s.await("Failed true", func() any {
+		app := s.app()
+		return fmt.Sprint(app.Status.OperationState.Phase, " ", app.Operation == nil)
+	})
+	s.equal(s.statuses(s.ns), "[deployed failed]")
+
+	repo.Commit(files{"templates/hook.yaml": pod("after", "helm.sh/hook: post-upgrade", "3"), "values.yaml": "data: {a: three}\n"})
+	s.awaitStatuses(s.ns, "[superseded failed failed deployed]")
+	s.equal(s.data(s.ns), "[a:one big:10000000]")
+	s.has(s.release("history", s.ns), "Rollback to 1")
+	s.await("true", func() any {
+		return strings.Contains(fmt.Sprint(s.app().Status.Conditions), string(v1alpha1.ConditionRolledBack))
+	})
+	s.has(s.release("uninstall", s.ns, "--dry-run"), "deployed by the Application "+s.ns)
+}

@@ -178,7 +178,7 @@ func rights(s *site) {
 
 	s.has(tenant.refused("upgrade", "peeker", peek("rights-other", "elsewhere")), "forbidden", "slipway:proj:rights:ci")
 	s.has(tenant.refused("uninstall", "elsewhere", "-n", "rights-other"), "permission denied")
-	s.has(tenant.refused("get", "values", "elsewhere", "-n", "rights-other"), "forbidden")
+	s.has(tenant.refused("get", "values", "elsewhere", "-n", "rights-other"), "forbidden", "RoleBinding")
 	s.has(tenant.refused("upgrade", "own", s.chart(files{"templates/x.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: grabbed}}"})), "forbidden")
 	s.equal(s.statuses("own"), "[deployed]")
 	listed := tenant.release("list", "--all-namespaces")

@@ -65,3 +65,12 @@ func audit(s *site) {
 	})
 	s.lacks(log, "open-sesame")
 }
+
+func warnings(s *site) {
+	chart := s.chart(files{"templates/settings.yaml": settings + "immutable: true\n", "templates/stall.yaml": stall("pre-upgrade")})
+	s.release("install", "shop", chart, "--set", "data.a=1")
+	s.has(s.refused("diff", "shop", chart, "--set", "data.a=2"), "ConfigMap warnings/shop cannot be changed in place")
+	s.refused("upgrade", "shop", chart, "--set", "data.a=1,stall=true", "--timeout", "2s")
+	s.lacks(s.release("rollback", "shop", "1", "--dry-run"), "had failed")
+	s.has(s.release("rollback", "shop", "2"), "revision 2, which this returns to, had failed")
+}

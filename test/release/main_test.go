@@ -35,7 +35,7 @@ func TestWithoutPods(t *testing.T) {
 		"commands": commands, "values": values, "sources": sources, "refusals": refusals, "rights": rights, "crds": crds,
 		"helm3": roundTrip("helm3"), "helm4": roundTrip("helm"), "three-tools": threeTools, "left-pending": leftPending,
 		"removed-api": removedAPI, "kept": kept, "failed-upgrades": failedUpgrades, "overlap": overlap,
-		"trials": trials, "messages": messages, "audit": audit,
+		"trials": trials, "messages": messages, "audit": audit, "warnings": warnings,
 		"tiller-list": tillerList, "tiller-options": tillerOptions, "tiller-access": tillerAccess,
 		"app": application, "app-project": applicationProject, "app-failure": applicationFailure, "app-conversion": applicationConversion,
 		"kill": killAtEachStep, "kill-tampered": tamperedWhileDown, "kill-replica": anotherReplica,
@@ -45,7 +45,7 @@ func TestWithoutPods(t *testing.T) {
 // TestOnPods runs hooks, tests and workloads for real.
 func TestOnPods(t *testing.T) {
 	m := testcluster.Up(t)
-	inParallel(t, m, map[string]func(*site){"tiller": tillerOnPods, "hooks": hooksOnPods, "failing-job": failingJob, "unstarted": unstartedTest})
+	inParallel(t, m, map[string]func(*site){"tiller": tillerOnPods, "hooks": hooksOnPods, "failing-job": failingJob, "unstarted": unstartedTest, "app-hook": applicationHookFails})
 	t.Run("kill", func(t *testing.T) { killDuringHook(newSite(t, m, "kill")) })
 }
 
