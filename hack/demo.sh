@@ -44,7 +44,7 @@ The application follows the repository $repo. Commit a change and watch it roll:
 
   sed -i "s/value: .*/value: Hello at \$(date +%T)/" $repo/hello/deployment.yaml
   git -C $repo commit -am 'Change the greeting'
-  for i in \$(seq 10); do curl http://$address; sleep 1; done
+  for i in \$(seq 10); do curl -sS http://$address; sleep 1; done
   bin/slipway app get hello
 
 To stop, keeping the data (add --purge to delete it):
