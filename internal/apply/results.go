@@ -74,7 +74,7 @@ func (r *results) refuse(t *task, err error) {
 	if t.Target != nil {
 		err = t.Target.Wrap(err)
 	}
-	r.set(t, v1alpha1.ResultSyncFailed, v1alpha1.OperationFailed, plainly(err.Error()))
+	r.set(t, v1alpha1.ResultSyncFailed, v1alpha1.OperationFailed, Plainly(err.Error()))
 }
 
 // The API server words an object that does not fit its schema in terms of its own Go types.
@@ -86,7 +86,8 @@ var (
 	goValue    = regexp.MustCompile(`, got &[\w.]*\{.*`)
 )
 
-func plainly(complaint string) string {
+// Plainly rewords such a complaint.
+func Plainly(complaint string) string {
 	complaint = schemaPreamble.ReplaceAllString(complaint, "")
 	complaint = wantedString.ReplaceAllString(complaint, "$1 must be a string: put it in quotes")
 	complaint = wholeValue.ReplaceAllString(complaint, "")

@@ -67,7 +67,7 @@ func Prepare(objects []render.Object, owner Owner, catalog *live.Catalog, exclud
 	d := &Desired{Owner: owner}
 	decoded := make([]*unstructured.Unstructured, len(objects))
 	for i := range objects {
-		object, err := clean(objects[i].JSON)
+		object, err := Decode(objects[i].JSON)
 		if err != nil {
 			return nil, fmt.Errorf("%s%w", origin(&objects[i]), err)
 		}
@@ -170,7 +170,7 @@ func (d *Desired) Inherit(earlier *Desired) {
 // Object returns a target as it is applied. Only the rendered bytes are kept, to save memory.
 func (d *Desired) Object(t *Target) *unstructured.Unstructured {
 	// Prepare has read these bytes without error.
-	object, _ := clean(t.source.JSON)
+	object, _ := Decode(t.source.JSON)
 	return d.finish(t, object)
 }
 
@@ -195,9 +195,9 @@ func origin(source *render.Object) string {
 	return fmt.Sprintf("%s:%d: ", source.File, source.Line)
 }
 
-// clean decodes an object and removes what the server owns, which is there when
+// Decode reads an object and removes what the server owns, which is there when
 // a manifest was saved from `kubectl get`.
-func clean(data []byte) (*unstructured.Unstructured, error) {
+func Decode(data []byte) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	if err := json.Unmarshal(data, &object.Object); err != nil {
 		return nil, err

@@ -95,9 +95,9 @@ func (s *Sync) try(ctx context.Context, t *task) error {
 	switch {
 	case err == nil || strings.Contains(err.Error(), "failed calling webhook") || strings.Contains(err.Error(), "already allocated"):
 		return nil
-	case immutable(err) && (t.hook() || s.forced() || options.On("Force") || options.On("Replace")):
+	case NeedsNewObject(err) && (t.hook() || s.forced() || options.On("Force") || options.On("Replace")):
 		return nil
-	case immutable(err):
+	case NeedsNewObject(err):
 		return fmt.Errorf("%w (the sync option Force=true would delete it and create it again)", err)
 	case live.Transient(err) || apierrors.IsInvalid(err) || strings.Contains(err.Error(), "failed to create typed patch object") ||
 		apierrors.IsBadRequest(err) && !strings.Contains(err.Error(), "admission webhook"):

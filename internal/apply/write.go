@@ -68,7 +68,7 @@ func (s *Scope) write(ctx context.Context, d *Desired, t *Target, kind live.Kind
 	}
 
 	result, err := s.send(ctx, t, kind, wanted, false)
-	if force && current != nil && immutable(err) {
+	if force && current != nil && NeedsNewObject(err) {
 		if verb, err = "replaced", s.discard(ctx, kind, current); err == nil {
 			result, err = s.send(ctx, t, kind, wanted, false)
 		}
@@ -111,8 +111,8 @@ func (s *Scope) discard(ctx context.Context, kind live.Kind, current *unstructur
 	return nil
 }
 
-// immutable reports whether the server refused a change only because it needs a new object.
-func immutable(err error) bool {
+// NeedsNewObject reports whether the server refused a change only because it needs a new object.
+func NeedsNewObject(err error) bool {
 	return apierrors.IsInvalid(err) && slices.ContainsFunc(
 		[]string{"immutable", "updates to statefulset spec", "updates to parameters", "may not change", "cannot change roleRef"},
 		func(phrase string) bool { return strings.Contains(err.Error(), phrase) })

@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,21 +16,11 @@ func Application(app *v1alpha1.Application) *v1alpha1.Application {
 	}
 	app = app.DeepCopy()
 	for _, manifests := range sentManifests(app) {
-		for i, text := range manifests {
-			manifests[i] = maskManifest(text)
+		for i := range manifests {
+			manifests[i] = Mask
 		}
 	}
 	return app
-}
-
-// countOfManifests is what the controller leaves in their place once the operation has ended.
-var countOfManifests = regexp.MustCompile(`^# \d+ manifests were supplied$`)
-
-func maskManifest(text string) string {
-	if countOfManifests.MatchString(text) {
-		return text
-	}
-	return Mask
 }
 
 func sentManifests(app *v1alpha1.Application) (lists [][]string) {
@@ -52,9 +41,8 @@ func maskApplication(object map[string]any) {
 	for _, path := range [][]string{{"operation"}, {"status", "operationState", "operation"}} {
 		field, _, _ := unstructured.NestedFieldNoCopy(object, append(path, "sync", "manifests")...)
 		manifests, _ := field.([]any)
-		for i, value := range manifests {
-			text, _ := value.(string)
-			manifests[i] = maskManifest(text)
+		for i := range manifests {
+			manifests[i] = Mask
 		}
 	}
 }

@@ -22,6 +22,9 @@ const (
 	FinalizerResourcesForeground = FinalizerResources + "/foreground"
 	// FinalizerResourcesBackground deletes the objects without waiting for their dependents.
 	FinalizerResourcesBackground = FinalizerResources + "/background"
+	// FinalizerPreDelete and FinalizerPostDelete make deleting the Application run its delete hooks.
+	FinalizerPreDelete  = "pre-delete-finalizer.argocd.argoproj.io"
+	FinalizerPostDelete = "post-delete-finalizer.argocd.argoproj.io"
 )
 
 // Slipway's annotations on an Application.

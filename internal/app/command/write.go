@@ -165,7 +165,7 @@ func (c *Commands) Update(ctx context.Context, app *v1alpha1.Application, change
 }
 
 // hookFinalizers run the delete hooks. Those that clean up after them have a suffix.
-var hookFinalizers = []string{"pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"}
+var hookFinalizers = []string{v1alpha1.FinalizerPreDelete, v1alpha1.FinalizerPostDelete}
 
 // Delete removes an Application. With cascade its objects go too, by a propagation policy: foreground or background.
 // Without cascade, a deletion that has already failed also gives up its hooks.

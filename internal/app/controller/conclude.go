@@ -13,6 +13,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/apply"
+	"slipway.dev/slipway/internal/redact"
 )
 
 const (
@@ -126,7 +127,7 @@ func (p *pass) finish(state *v1alpha1.OperationState, phase v1alpha1.OperationPh
 	setInfo(op, infoAttempt, "")
 	if op.Sync != nil && len(op.Sync.Manifests) > 0 {
 		// They may hold Secrets, and the status is kept.
-		op.Sync.Manifests = []string{fmt.Sprintf("# %d manifests were supplied", len(op.Sync.Manifests))}
+		op.Sync.Manifests = []string{redact.Mask}
 	}
 	p.app.Operation = nil
 	if state.SyncResult != nil {

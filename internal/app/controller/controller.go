@@ -118,10 +118,10 @@ func (c *controller) laneOf(name string) string {
 	}
 	var lane strings.Builder
 	lane.WriteString(app.Spec.Destination.Server + app.Spec.Destination.Name)
-	for _, source := range app.Spec.AllSources() {
+	for _, s := range app.Spec.AllSources() {
 		// Uploads are all read from the one cluster.
-		if !strings.HasPrefix(source.RepoURL, uploadScheme) {
-			lane.WriteString(" " + source.RepoURL)
+		if !strings.HasPrefix(s.RepoURL, source.UploadScheme) {
+			lane.WriteString(" " + s.RepoURL)
 		}
 	}
 	return lane.String()

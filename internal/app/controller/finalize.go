@@ -14,25 +14,21 @@ import (
 	"slipway.dev/slipway/internal/live"
 )
 
-// Argo CD's finalizers for delete hooks. Each has a twin with the cleanup suffix.
-// Removing one records that its stage is done, so no stage runs twice.
-const (
-	finalizerPreDelete  = "pre-delete-finalizer.argocd.argoproj.io"
-	finalizerPostDelete = "post-delete-finalizer.argocd.argoproj.io"
-	cleanup             = "/cleanup"
-)
+// cleanup is the suffix of the twin that each finalizer for delete hooks has.
+// Removing a finalizer records that its stage is done, so no stage runs twice.
+const cleanup = "/cleanup"
 
-var hookPhases = map[string]v1alpha1.SyncPhase{finalizerPreDelete: v1alpha1.PhasePreDelete, finalizerPostDelete: v1alpha1.PhasePostDelete}
+var hookPhases = map[string]v1alpha1.SyncPhase{v1alpha1.FinalizerPreDelete: v1alpha1.PhasePreDelete, v1alpha1.FinalizerPostDelete: v1alpha1.PhasePostDelete}
 
 // stages are the finalizers that are ours, in the order in which they are carried out.
 var stages = []string{
-	finalizerPreDelete, finalizerPreDelete + cleanup,
+	v1alpha1.FinalizerPreDelete, v1alpha1.FinalizerPreDelete + cleanup,
 	v1alpha1.FinalizerResourcesBackground, v1alpha1.FinalizerResourcesForeground, v1alpha1.FinalizerResources,
-	finalizerPostDelete, finalizerPostDelete + cleanup,
+	v1alpha1.FinalizerPostDelete, v1alpha1.FinalizerPostDelete + cleanup,
 }
 
 func (p *pass) hasDeleteHooks() bool {
-	return slices.Contains(p.app.Finalizers, finalizerPreDelete) || slices.Contains(p.app.Finalizers, finalizerPostDelete)
+	return slices.Contains(p.app.Finalizers, v1alpha1.FinalizerPreDelete) || slices.Contains(p.app.Finalizers, v1alpha1.FinalizerPostDelete)
 }
 
 // keepHookFinalizers gives the Application the finalizers for the delete hooks that it has, and no others.
@@ -40,7 +36,7 @@ func (p *pass) keepHookFinalizers() {
 	if p.head == nil {
 		return
 	}
-	for _, finalizer := range []string{finalizerPreDelete, finalizerPostDelete} {
+	for _, finalizer := range []string{v1alpha1.FinalizerPreDelete, v1alpha1.FinalizerPostDelete} {
 		needed := slices.ContainsFunc(p.head.Targets, func(t *apply.Target) bool { return t.Directives.RunsIn(hookPhases[finalizer]) })
 		for _, name := range []string{finalizer, finalizer + cleanup} {
 			if !needed {

@@ -8,6 +8,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/live"
+	"slipway.dev/slipway/internal/source"
 )
 
 const (
@@ -15,7 +16,6 @@ const (
 	// rediscoverEvery is how late a chart may learn of a CRD that somebody else installed.
 	rediscoverEvery = 3 * time.Minute
 	collectEvery    = time.Hour
-	uploadScheme    = "upload://"
 )
 
 // keepHouse does the periodic work until ctx ends.
@@ -68,9 +68,9 @@ func (c *controller) keepHouse(ctx context.Context) {
 func uploadsInUse(apps []*v1alpha1.Application) map[string]bool {
 	used := map[string]bool{}
 	note := func(sources []v1alpha1.ApplicationSource, revisions []string) {
-		for i, source := range sources {
-			if strings.HasPrefix(source.RepoURL, uploadScheme) {
-				used[source.TargetRevision] = true
+		for i, s := range sources {
+			if strings.HasPrefix(s.RepoURL, source.UploadScheme) {
+				used[s.TargetRevision] = true
 				if i < len(revisions) {
 					used[revisions[i]] = true
 				}
