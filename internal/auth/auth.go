@@ -39,6 +39,9 @@ type Principal struct {
 	Subject string
 	Groups  []string
 
+	// Project is the one project that the credential names, if it names one.
+	Project string
+
 	Credential Credential
 	Issuer     string
 	// TokenID names the token, if it has a name.

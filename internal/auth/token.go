@@ -114,7 +114,7 @@ func (a *Authority) verifyOwn(ctx context.Context, token string) (Principal, err
 	var stands func() bool
 	switch parts := strings.Split(c.Subject, ":"); {
 	case len(parts) == 3 && parts[0] == "proj":
-		p.Subject, p.Credential = c.Subject, ProjectToken
+		p.Subject, p.Credential, p.Project = c.Subject, ProjectToken, parts[1]
 		stands = func() bool { return a.roleHasToken(parts[1], parts[2], c) }
 	case len(parts) == 2:
 		p.Subject, p.Credential = parts[0], Credential(parts[1])

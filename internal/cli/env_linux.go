@@ -17,6 +17,7 @@ import (
 var envClients = map[string]func(datadir.Dir) (map[string]string, error){
 	"kubectl": kubeconfigEnv,
 	"helm":    helmEnv,
+	"docker":  dockerEnv,
 	"slipway": func(dir datadir.Dir) (map[string]string, error) {
 		c, err := dir.Connection()
 		return map[string]string{"SLIPWAY_SERVER": c.Server, "SLIPWAY_TOKEN": c.Token, "SLIPWAY_CA": dir.CAFile()}, err

@@ -25,5 +25,6 @@ func (m *machine) writeClientCertificate() error {
 	return errors.Join(
 		datadir.File{Data: []byte(pair.Cert), Owner: m.Settings.Caller}.Write(cert),
 		datadir.File{Data: []byte(pair.Key), Owner: m.Settings.Caller}.Write(key),
+		m.linkDockerCertificates(),
 	)
 }

@@ -60,6 +60,7 @@ func (m *machine) assemble(ctx context.Context) error {
 		return err
 	}
 	m.addRelay()
+	m.addDockerSocket()
 	if m.WithNode() {
 		if err := m.addNode(ctx); err != nil {
 			return err

@@ -28,6 +28,15 @@ func (d Dir) ClientCertificate() (cert, key string) {
 	return d.Path("client", "admin.crt"), d.Path("client", "admin.key")
 }
 
+// DockerSocket is where docker finds the server, if the path is short enough for a socket.
+func (d Dir) DockerSocket() (path string, fits bool) {
+	path = d.Path("run", "docker.sock")
+	return path, len(path) < 108
+}
+
+// DockerCertificates is the DOCKER_CERT_PATH with which docker acts as the admin account over TCP.
+func (d Dir) DockerCertificates() string { return d.Path("client") }
+
 // PasswordFile holds the password of the Slipway server's admin account.
 func (d Dir) PasswordFile() string { return d.Path("client", "password") }
 

@@ -42,6 +42,7 @@ type Mux struct {
 	methods  map[string]*Method
 	routes   *http.ServeMux
 	patterns []string
+	mounted  []Protocol
 
 	reflection func() (http.Handler, error)
 }
@@ -68,6 +69,20 @@ func NewMux(g *gate.Gate, log *slog.Logger, methods []*Method) *Mux {
 // Names returns every name under which the Mux asks the gate for a permission.
 func (m *Mux) Names() []string {
 	return slices.Concat(slices.Sorted(maps.Keys(m.methods)), m.patterns, reflectionMethods)
+}
+
+// Protocol is a handler with routes and errors of its own form. It passes through the gate by itself.
+type Protocol interface {
+	http.Handler
+	// Serves reports whether a request is the protocol's.
+	Serves(*http.Request) bool
+	// Names returns every name under which it asks the gate for a permission.
+	Names() []string
+}
+
+// Mount adds a protocol.
+func (m *Mux) Mount(p Protocol) {
+	m.mounted, m.patterns = append(m.mounted, p), append(m.patterns, p.Names()...)
 }
 
 // pathTarget is what the {project} and {name} of a plain route name.
@@ -106,6 +121,12 @@ func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 		m.serveGRPC(w, r)
 		return
+	}
+	for _, p := range m.mounted {
+		if p.Serves(r) {
+			p.ServeHTTP(w, r)
+			return
+		}
 	}
 	if _, pattern := m.routes.Handler(r); pattern != "" {
 		m.routes.ServeHTTP(w, r)

@@ -1,0 +1,113 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/supervisor"
+)
+
+// addDockerSocket relays a socket that only the caller can open to the server's TLS port, as
+// the admin account. So the server itself has no listener that takes a request without a credential.
+func (m *machine) addDockerSocket() {
+	path, fits := m.Dir.DockerSocket()
+	if !fits {
+		return
+	}
+	m.components = append(m.components, supervisor.Component{
+		Name: "docker-socket",
+		Run:  func(ctx context.Context) error { return m.serveDockerSocket(ctx, path) },
+		Ready: func(ctx context.Context) error {
+			conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+			if err != nil {
+				return err
+			}
+			return conn.Close()
+		},
+	})
+}
+
+func (m *machine) serveDockerSocket(ctx context.Context, path string) error {
+	target, err := url.Parse(m.Settings.serverURL())
+	if err != nil {
+		return err
+	}
+	listener, err := listenPrivately(ctx, path, m.Settings.Caller)
+	if err != nil {
+		return fmt.Errorf("make the socket for docker: %w", err)
+	}
+	transport := &http.Transport{DialTLSContext: m.dialAsAdmin, IdleConnTimeout: time.Minute}
+	defer transport.CloseIdleConnections()
+	server := &http.Server{ReadHeaderTimeout: 20 * time.Second, Handler: &httputil.ReverseProxy{
+		Transport: transport, FlushInterval: -1,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			// The prefix is how the server tells Docker's routes from its others.
+			if !strings.HasPrefix(r.Out.URL.Path, "/v1.") {
+				r.Out.URL.Path, r.Out.URL.RawPath = "/v1"+r.Out.URL.Path, ""
+			}
+			r.SetURL(target)
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusServiceUnavailable)
+			_ = json.NewEncoder(w).Encode(map[string]string{"message": "the Slipway server does not answer (" + err.Error() + "); see 'slipway status'"})
+		},
+	}}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	return server.Serve(listener)
+}
+
+func listenPrivately(ctx context.Context, path string, owner *datadir.Owner) (net.Listener, error) {
+	_ = os.Remove(path) // One that a crash left. If it stays, Listen says so.
+	// Linux gives the file the mode of the socket, so it is never open to others.
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.Fchmod(int(fd), 0o600) }), err)
+	}}
+	listener, err := config.Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if err := chown(path, owner); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// dialAsAdmin reads the files for each connection, because each start of the server writes them anew.
+func (m *machine) dialAsAdmin(ctx context.Context, network, address string) (net.Conn, error) {
+	pair, pairErr := tls.LoadX509KeyPair(m.Dir.ClientCertificate())
+	ca, caErr := os.ReadFile(m.Dir.CAFile())
+	if err := errors.Join(pairErr, caErr); err != nil {
+		return nil, err
+	}
+	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	config.RootCAs.AppendCertsFromPEM(ca)
+	return (&tls.Dialer{Config: config}).DialContext(ctx, network, address)
+}
+
+// linkDockerCertificates gives the caller's files the names that docker looks for in DOCKER_CERT_PATH.
+func (m *machine) linkDockerCertificates() error {
+	cert, key := m.Dir.ClientCertificate()
+	for name, file := range map[string]string{"ca.pem": m.Dir.CAFile(), "cert.pem": cert, "key.pem": key} {
+		if err := os.Symlink(filepath.Base(file), filepath.Join(m.Dir.DockerCertificates(), name)); err != nil && !errors.Is(err, os.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
