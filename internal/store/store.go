@@ -11,8 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -51,18 +49,9 @@ func Open(ctx context.Context, config *rest.Config, namespace string) (*Store, e
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	scheme := runtime.NewScheme()
-	v1alpha1.AddToScheme(scheme)
-	argoConfig := rest.CopyConfig(config)
-	argoConfig.APIPath = "/apis"
-	argoConfig.GroupVersion = &v1alpha1.GroupVersion
-	argoConfig.ContentType, argoConfig.AcceptContentTypes = runtime.ContentTypeJSON, ""
-	argoConfig.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	// The API server warns of Argo's finalizer names on every write.
-	argoConfig.WarningHandler = rest.NoWarnings{}
-	argo, err := rest.RESTClientFor(argoConfig)
+	argo, err := groupClient(config, v1alpha1.GroupVersion, v1alpha1.AddToScheme)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
+		return nil, err
 	}
 
 	core := kube.CoreV1().RESTClient()
