@@ -3,4 +3,4 @@
 set -eu
 cd "$(dirname "$0")/.."
 ${CONTROLLER_GEN:-go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0} \
-	object crd paths=./internal/api/v1alpha1 paths=./internal/api/slipway output:crd:dir=internal/store/crds
+	object crd paths=./internal/api/v1alpha1 paths=./internal/api/slipway paths=./internal/api/clusterapi output:crd:dir=internal/store/crds

@@ -3,4 +3,4 @@
 # The first argument, if any, is another file to write.
 set -eu
 root=$(dirname "$0")/..
-buf build "$root/api" --as-file-descriptor-set --exclude-source-info -o "${1:-$root/internal/api/argo/api.binpb}"
+buf build "$root/api" --exclude-path "$root/api/node" --as-file-descriptor-set --exclude-source-info -o "${1:-$root/internal/api/argo/api.binpb}"

@@ -1,0 +1,193 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: clustersettings.slipway.dev
+spec:
+  group: slipway.dev
+  names:
+    kind: ClusterSettings
+    listKind: ClusterSettingsList
+    plural: clustersettings
+    singular: clustersetting
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ClusterSettings holds what an operator can change for the whole
+          cluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: SettingsSpec holds the settings. One that is not set has
+              its default.
+            properties:
+              attestation:
+                description: AttestationPolicy says which machines are trusted. With
+                  no states, none is attested.
+                properties:
+                  endorsementKeys:
+                    items:
+                      description: Fingerprint is the SHA-256 of a public key's DER
+                        form.
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    type: array
+                  states:
+                    items:
+                      description: BootState is what a TPM holds after one trusted
+                        way of booting.
+                      properties:
+                        name:
+                          type: string
+                        pcrs:
+                          additionalProperties:
+                            type: string
+                          description: PCRs maps the number of a register to its SHA-256
+                            value in hex. Registers that are left out may hold anything.
+                          minProperties: 1
+                          type: object
+                      required:
+                      - name
+                      - pcrs
+                      type: object
+                    type: array
+                  unattestedKeys:
+                    description: UnattestedKeys are the fingerprints of the node keys
+                      that are let in without a TPM's proof.
+                    items:
+                      description: Fingerprint is the SHA-256 of a public key's DER
+                        form.
+                      pattern: ^sha256:[0-9a-f]{64}$
+                      type: string
+                    type: array
+                type: object
+              ca:
+                description: CASettings say how certificates are issued.
+                properties:
+                  nodeCertExpiry:
+                    description: 'NodeCertExpiry is how long a node''s certificates
+                      last: a year by default.'
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration between 1m and 43800h
+                      rule: duration(self) >= duration('1m') && duration(self) <=
+                        duration('43800h')
+                type: object
+              heartbeatPeriod:
+                description: 'HeartbeatPeriod is how often each node reports: 10s
+                  by default. A node that misses five reports is down.'
+                type: string
+                x-kubernetes-validations:
+                - message: give a duration between 1s and 10m
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('10m')
+              join:
+                description: JoinSettings say how machines get in.
+                properties:
+                  approve:
+                    description: Approve lists the roles in which a machine waits
+                      for an operator's approval.
+                    items:
+                      description: Role is what a machine does. A manager is a worker
+                        that also runs the control plane.
+                      enum:
+                      - worker
+                      - manager
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  tokenLifetime:
+                    description: 'TokenLifetime is how long a new join token lasts:
+                      24h by default.'
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration of at least 1s
+                      rule: duration(self) >= duration('1s')
+                type: object
+              raft:
+                description: RaftSettings are passed to etcd. A change restarts its
+                  members one at a time.
+                properties:
+                  electionTick:
+                    description: ElectionTick is the number of seconds without a leader
+                      after which an election starts.
+                    format: int32
+                    maximum: 50
+                    minimum: 1
+                    type: integer
+                  heartbeatTick:
+                    description: HeartbeatTick is the number of seconds between the
+                      leader's heartbeats.
+                    format: int32
+                    maximum: 5
+                    minimum: 1
+                    type: integer
+                  keepOldSnapshots:
+                    description: KeepOldSnapshots is the number of snapshots that
+                      are kept besides the newest.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  logEntriesForSlowFollowers:
+                    description: LogEntriesForSlowFollowers is the number of log entries
+                      that are kept after a snapshot.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  snapshotInterval:
+                    description: SnapshotInterval is the number of log entries between
+                      snapshots.
+                    format: int64
+                    minimum: 100
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: electionTick must be at least 5 times heartbeatTick
+                  rule: '!has(self.heartbeatTick) || !has(self.electionTick) || self.electionTick
+                    >= 5 * self.heartbeatTick'
+              taskHistoryLimit:
+                description: 'TaskHistoryLimit is how many ended tasks are kept for
+                  each slot of a service: 5 by default, all if negative.'
+                format: int32
+                type: integer
+            type: object
+          status:
+            description: SettingsStatus tells what was fixed when the cluster was
+              made.
+            properties:
+              clusterID:
+                type: string
+              conformanceMode:
+                type: boolean
+              name:
+                type: string
+              ownerID:
+                type: string
+            type: object
+        required:
+        - metadata
+        type: object
+        x-kubernetes-validations:
+        - message: the one ClusterSettings is named default
+          rule: self.metadata.name == 'default'
+    served: true
+    storage: true
