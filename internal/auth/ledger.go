@@ -21,6 +21,7 @@ type ledger struct {
 	Accounts map[string]record `json:"accounts,omitempty"`
 	// Ended maps the sessions that were signed out to the time when they would have expired.
 	Ended map[string]int64 `json:"endedSessions,omitempty"`
+	Links map[string]link  `json:"signInLinks,omitempty"`
 }
 
 type record struct {

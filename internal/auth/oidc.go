@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
 	"golang.org/x/time/rate"
 	"sigs.k8s.io/yaml"
 
@@ -28,6 +29,7 @@ type oidcSettings struct {
 	Name             string   `json:"name"`
 	Issuer           string   `json:"issuer"`
 	ClientID         string   `json:"clientID"`
+	ClientSecret     string   `json:"clientSecret"`
 	CLIClientID      string   `json:"cliClientID"`
 	RequestedScopes  []string `json:"requestedScopes"`
 	AllowedAudiences []string `json:"allowedAudiences"`
@@ -39,9 +41,12 @@ type oidcSettings struct {
 type provider struct {
 	settings oidcSettings
 	client   *http.Client
+	// exchanger trades codes for tokens. It has its own budget, so that sign-ins cannot keep keys from being fetched.
+	exchanger *http.Client
 
 	mu       sync.Mutex
 	verifier *oidc.IDTokenVerifier
+	endpoint oauth2.Endpoint
 }
 
 // currentProvider returns nil if none is configured.
@@ -74,8 +79,10 @@ func newProvider(text string) (*provider, error) {
 			return nil, errors.New("rootCA holds no PEM certificate")
 		}
 	}
-	paced := pacedTransport{transport, rate.NewLimiter(rate.Every(2*time.Second), 10)}
-	return &provider{settings: settings, client: &http.Client{Transport: paced, Timeout: 10 * time.Second}}, nil
+	paced := func(every time.Duration, burst int) *http.Client {
+		return &http.Client{Transport: pacedTransport{transport, rate.NewLimiter(rate.Every(every), burst)}, Timeout: 10 * time.Second}
+	}
+	return &provider{settings: settings, client: paced(2*time.Second, 10), exchanger: paced(50*time.Millisecond, 100)}, nil
 }
 
 // pacedTransport stops tokens with unknown keys from turning into a stream of requests to the provider.
@@ -99,6 +106,7 @@ func (p *provider) discover(ctx context.Context) (*oidc.IDTokenVerifier, error) 
 		if err != nil {
 			return nil, err
 		}
+		p.endpoint = found.Endpoint()
 		// verifyOIDC checks the audience, against more than one name.
 		p.verifier = found.Verifier(&oidc.Config{SkipClientIDCheck: true})
 	}
@@ -106,7 +114,7 @@ func (p *provider) discover(ctx context.Context) (*oidc.IDTokenVerifier, error) 
 }
 
 // resolve follows a value of the form $KEY, in argocd-secret, or $SECRET:KEY.
-// These values are shown to anybody, so the Secret must be labelled for the purpose.
+// Client IDs are shown to anybody, so the Secret must be labelled for the purpose.
 func (a *Authority) resolve(value string) string {
 	reference, ok := strings.CutPrefix(value, "$")
 	if !ok {

@@ -141,6 +141,13 @@ var Permissions = map[string]Rule{
 
 	"POST /api/slipway/v1/projects/{project}/applications/{name}/uploads": changes(OnName, Applications, "override"),
 
+	// The console's pages and forms show and change nothing but through the methods above.
+	"console/Page":   {Scope: SignedIn},
+	"console/Public": {Scope: Public},
+	"console/SignIn": {Scope: Public, Audited: true},
+
+	"POST /api/slipway/v1/sign-in-links": {Scope: SignedIn, Audited: true},
+
 	"POST /api/webhook": {Scope: Public},
 	"POST /auth/logout": {Scope: SignedIn, Audited: true},
 	"GET /swagger.json": {Scope: Public},

@@ -19,7 +19,7 @@ import (
 func clientCommands() []*cobra.Command {
 	remote := []*cobra.Command{
 		deployCommand(), diffCommand(), appCommand(), releaseCommand(), projectCommand(), repoCommand(), sopsCommand(),
-		tokenCommand(), passwordCommand(), whoamiCommand(), logoutCommand(),
+		consoleCommand(), tokenCommand(), passwordCommand(), whoamiCommand(), logoutCommand(),
 	}
 	for _, cmd := range remote {
 		cmd.PersistentFlags().String("context", "", "the saved sign-in to use, whatever the environment says")
@@ -71,9 +71,7 @@ func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
 	if current, ok := saved.Contexts[saved.Current]; ok {
 		known = append(known, current)
 	}
-	if server, token, caFile, ok := localConnection(cmd); ok {
-		ca, _ := os.ReadFile(caFile)
-		local := client.Context{Server: server, Token: token, CA: string(ca)}
+	if local, ok := localContext(cmd); ok {
 		if known = append(known, local); cmd.Flags().Changed("data-dir") {
 			return local, nil
 		}
@@ -104,6 +102,12 @@ func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
 		chosen.CA = string(ca)
 	}
 	return chosen, nil
+}
+
+func localContext(cmd *cobra.Command) (client.Context, bool) {
+	server, token, caFile, ok := localConnection(cmd)
+	ca, _ := os.ReadFile(caFile)
+	return client.Context{Server: server, Token: token, CA: string(ca)}, ok
 }
 
 // timeoutFlag gives cmd --timeout, and returns what applies it to the command's context.

@@ -96,6 +96,7 @@ again replaces what was kept, and an empty value clears it.`,
 // startView shows a cluster starting: a line for each component that becomes
 // ready or fails, and on a terminal a last line that names the rest.
 type startView struct {
+	cmd      *cobra.Command
 	out      io.Writer
 	width    int // of the terminal, or 0
 	detached bool
@@ -106,7 +107,7 @@ type startView struct {
 }
 
 func newStartView(cmd *cobra.Command, detached bool) *startView {
-	v := &startView{out: cmd.ErrOrStderr(), detached: detached, began: time.Now(), seen: map[string]supervisor.Status{}}
+	v := &startView{cmd: cmd, out: cmd.ErrOrStderr(), detached: detached, began: time.Now(), seen: map[string]supervisor.Status{}}
 	if file, ok := v.out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		v.width, _, _ = term.GetSize(int(file.Fd()))
 	}
@@ -163,5 +164,6 @@ func (v *startView) summary(status cluster.Status) {
 			stop = "sudo " + stop
 		}
 	}
+	fmt.Fprint(v.out, "\nOpen the console:       ", localConsoleHint(v.cmd))
 	fmt.Fprintf(v.out, "\nDeploy an app:          slipway deploy SOURCE%s\nUse kubectl or argocd:  eval \"$(slipway env%[1]s)\"\nStop:                   %s\n", v.dirFlag, stop)
 }

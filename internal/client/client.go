@@ -64,6 +64,9 @@ func New(c Context) (*Client, error) {
 	}}, nil
 }
 
+// Server returns the server's URL.
+func (c *Client) Server() string { return c.server }
+
 // Path fills each %s of a route with a value, escaped.
 func Path(route string, values ...string) string {
 	for _, value := range values {

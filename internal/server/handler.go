@@ -16,6 +16,7 @@ import (
 	"slipway.dev/slipway/internal/connection"
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/argo"
+	"slipway.dev/slipway/internal/server/console"
 	"slipway.dev/slipway/internal/server/gate"
 	"slipway.dev/slipway/internal/server/releases"
 	"slipway.dev/slipway/internal/server/rpc"
@@ -32,6 +33,7 @@ func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, comm
 	}
 	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
 	api.AddRoutes(mux)
+	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect})
 
 	hooks := webhook.New(
 		func(key string) []byte { return keys.Read(s, webhook.Secret, key) },

@@ -1,5 +1,7 @@
 package argo
 
+import "time"
+
 // SessionCreateRequest signs in with a password.
 type SessionCreateRequest struct {
 	Username string `json:"username"`
@@ -80,4 +82,10 @@ type CanIRequest struct {
 // CanIResponse is yes or no.
 type CanIResponse struct {
 	Value string `json:"value"`
+}
+
+// SignInLink signs one browser in to the console. Path goes after the server's address.
+type SignInLink struct {
+	Path      string    `json:"path"`
+	ExpiresAt time.Time `json:"expiresAt"`
 }

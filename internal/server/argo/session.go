@@ -11,15 +11,6 @@ import (
 	"slipway.dev/slipway/internal/server/gate"
 )
 
-// setCookie gives a browser its token, or with "" takes it away.
-func setCookie(c *gate.Call, token string) {
-	cookie := http.Cookie{Name: gate.Cookie, Value: token, Path: "/", Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if token == "" {
-		cookie.MaxAge = -1
-	}
-	c.Header.Add("Set-Cookie", cookie.String())
-}
-
 func (a *API) login(c *gate.Call, r *argo.SessionCreateRequest) (*argo.TokenResponse, error) {
 	if r.Token != "" || r.Username == "" || r.Password == "" {
 		return nil, fault.Unauthenticated.Errorf("signing in takes a username and a password")
@@ -28,13 +19,13 @@ func (a *API) login(c *gate.Call, r *argo.SessionCreateRequest) (*argo.TokenResp
 	if err != nil {
 		return nil, err
 	}
-	setCookie(c, token)
+	c.SetCookie(token)
 	c.Principal, err = a.Authority.Authenticate(c, token)
 	return &argo.TokenResponse{Token: token}, err
 }
 
 func (a *API) logout(c *gate.Call, _ *argo.Empty) (*argo.TokenResponse, error) {
-	setCookie(c, "")
+	c.SetCookie("")
 	return &argo.TokenResponse{}, a.Authority.Logout(c, c.Principal)
 }
 

@@ -83,8 +83,5 @@ func tokenOf(r *http.Request) (token string, byCookie bool) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token), false
 	}
-	if cookie, err := r.Cookie(Cookie); err == nil {
-		return cookie.Value, true
-	}
-	return "", false
+	return cookieToken(r)
 }

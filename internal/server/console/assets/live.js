@@ -1,0 +1,172 @@
+// Keeps a page equal to what the server would draw now, and says so when it cannot.
+"use strict";
+
+// readStream calls each with the messages of a stream until it ends. It throws if the stream fails or falls silent.
+async function readStream(address, headers, signal, each) {
+  const silence = new AbortController();
+  let timer;
+  const expect = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => silence.abort(), 15000);
+  };
+  try {
+    expect();
+    const response = await fetch(address, {
+      headers: { Accept: "application/x-ndjson", ...headers },
+      signal: AbortSignal.any([signal, silence.signal]),
+    });
+    if (response.status === 401) {
+      location.assign("/login?" + new URLSearchParams({ next: location.pathname + location.search }));
+    }
+    if (!response.ok) throw new Error(response.statusText);
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = ""; ;) {
+      const { done, value } = await reader.read();
+      if (done || signal.aborted) return;
+      expect();
+      const lines = (rest + value).split("\n");
+      rest = lines.pop();
+      each(lines.map((line) => JSON.parse(line)));
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+{
+  const main = document.getElementById("main");
+  // The one place where text becomes markup. Its input is the server's own escaped rendering.
+  const trust = window.trustedTypes?.createPolicy("console", { createHTML: (html) => html });
+
+  const relative = new Intl.RelativeTimeFormat("en");
+  const units = [["day", 86400], ["hour", 3600], ["minute", 60]];
+  const showTimes = (root) => {
+    for (const time of root.querySelectorAll("time[datetime]")) {
+      const date = new Date(time.dateTime);
+      const age = (Date.now() - date) / 1000;
+      const unit = units.find(([, seconds]) => age >= seconds);
+      const text = unit ? relative.format(-Math.floor(age / unit[1]), unit[0]) : "just now";
+      if (time.textContent !== text) time.textContent = text;
+      time.title ||= date.toLocaleString();
+    }
+  };
+
+  // morph changes an element's children into another's. Those that stay keep their focus, selection, scroll and typed text.
+  const morph = (target, wanted) => {
+    const byID = new Map([...target.children].filter((child) => child.id).map((child) => [child.id, child]));
+    const staying = new Set([...wanted.children].map((child) => child.id));
+    for (const [id, child] of byID) if (!staying.has(id)) child.remove();
+    let next = target.firstChild;
+    for (const node of [...wanted.childNodes]) {
+      let match = node.id ? byID.get(node.id) : next?.id ? null : next;
+      if (match?.nodeName !== node.nodeName) match = null;
+      if (!match) {
+        target.insertBefore(node, next);
+        continue;
+      }
+      if (match === next) {
+        next = next.nextSibling;
+      } else if (match.contains(document.activeElement)) {
+        // Moving it would take the focus away, so what is before it goes instead.
+        while (next && next !== match) [next] = [next.nextSibling, next.remove()];
+        next = match.nextSibling;
+      } else {
+        target.insertBefore(match, next);
+      }
+      byID.delete(node.id);
+      update(match, node);
+    }
+    while (next) [next] = [next.nextSibling, next.remove()];
+  };
+
+  const update = (node, wanted) => {
+    if (node.nodeType !== Node.ELEMENT_NODE) {
+      if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
+      return;
+    }
+    if (node.hasAttribute("data-keep") && wanted.hasAttribute("data-keep") || node.isEqualNode(wanted)) return;
+    for (const name of new Set([...node.getAttributeNames(), ...wanted.getAttributeNames()])) {
+      // These two are the user's and the forms' to set.
+      if (name === "open" || name === "aria-busy") continue;
+      const value = wanted.getAttribute(name);
+      if (value === null) node.removeAttribute(name);
+      else if (value !== node.getAttribute(name)) node.setAttribute(name, value);
+    }
+    const chosen = wanted.value;
+    morph(node, wanted);
+    if (node.nodeName === "SELECT") node.value = chosen;
+  };
+
+  const banner = document.getElementById("banner");
+  const report = (word, text = "") => {
+    const connection = document.getElementById("connection");
+    connection.textContent = connection.dataset.state = word;
+    if (banner.textContent !== text) banner.textContent = text;
+    banner.hidden = !text;
+  };
+
+  const receive = (message) => {
+    if (message.html) {
+      const template = document.createElement("template");
+      template.innerHTML = trust?.createHTML(message.html) ?? message.html;
+      showTimes(template.content);
+      morph(main, template.content);
+      main.dataset.digest = message.digest;
+      document.dispatchEvent(new Event("console:updated"));
+    }
+    if (message.current) report("Live");
+    if (message.still) report("Connected");
+    if (message.trouble) report("Stale", "This page may be out of date: " + message.trouble);
+  };
+
+  let following;
+  const follow = async () => {
+    following?.abort();
+    if (document.hidden || !main.hasAttribute("data-live")) return;
+    const { signal } = (following = new AbortController());
+    for (let failures = 0, heard = new Date(); !signal.aborted; failures++) {
+      await readStream(location.href, { "Console-Digest": main.dataset.digest }, signal, (messages) => {
+        [failures, heard] = [0, new Date()];
+        messages.forEach(receive);
+      }).catch(() => {});
+      // One failure may be only a server that hands over to another, or a page that is being left.
+      if (failures > 0 && !signal.aborted) {
+        report("Offline", `The connection is lost, and this page is as of ${heard.toLocaleTimeString()}. Trying again…`);
+      }
+      await pause(Math.min(300 * 2 ** failures, 5000));
+    }
+  };
+
+  document.addEventListener("input", (event) => {
+    if (!event.target.closest("form[data-filter]")) return;
+    const address = new URL(location.href);
+    const form = event.target.form;
+    for (const field of form.elements) {
+      if (field.value && (field.type !== "checkbox" || field.checked)) address.searchParams.set(field.name, field.value);
+      else address.searchParams.delete(field.name);
+    }
+    address.searchParams.delete("page");
+    history.replaceState(null, "", address);
+    follow();
+  });
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-soft]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    history.pushState(null, "", link.href);
+    follow();
+  });
+  addEventListener("popstate", () => {
+    const search = document.querySelector("form[data-filter] #search");
+    if (search) search.value = new URLSearchParams(location.search).get("q") ?? "";
+    follow();
+  });
+  // A hidden tab costs the server nothing.
+  document.addEventListener("visibilitychange", follow);
+
+  showTimes(main);
+  setInterval(() => showTimes(main), 20000);
+  follow();
+}
