@@ -39,7 +39,12 @@ const (
 	AnnotationHelmRelease = "slipway.dev/helm-release"
 	// AnnotationTimeout is how long one attempt at a sync may take, such as "10m".
 	AnnotationTimeout = "slipway.dev/timeout"
+	// AnnotationStackVariables holds, in the form of a .env file, variables for the Application's stack files.
+	AnnotationStackVariables = "slipway.dev/stack-variables"
 )
+
+// AnnotationHostAccess set to "true" on an AppProject lets its services use bind mounts and privileges.
+const AnnotationHostAccess = "slipway.dev/host-access"
 
 // Names in Operation.Info that Slipway gives a meaning.
 const (
