@@ -23,7 +23,7 @@ bin/slipway:
 
 bin/slipway-engine: $(shell find engine -type f)
 	@echo "Building $@ (Kubernetes $(KUBE_VERSION); about 16 CPU-minutes the first time)"
-	@cd engine && $(BUILD) $(ENGINE_FLAGS) -ldflags '-s -w' -o ../bin/slipway-engine.d/ tool ./cmd/pause ./cmd/web
+	@cd engine && $(BUILD) $(ENGINE_FLAGS) -ldflags '-s -w' -o ../bin/slipway-engine.d/ tool ./cmd/pause ./cmd/web ./cmd/task-runtime
 	@cd engine && $(BUILD) $(ENGINE_FLAGS) -ldflags '$(ENGINE_LDFLAGS)' -o ../$@ ./cmd/slipway-engine
 	@touch $@
 

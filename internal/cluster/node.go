@@ -25,6 +25,7 @@ const (
 
 var nodeGrants = []controlplane.Grant{
 	{User: dnsUser, Rules: node.DNSRules},
+	{User: node.PolicyUser, Rules: node.PolicyRules},
 	{User: volumesUser, Rules: volume.Rules},
 	{User: balancerUser, Rules: loadbalancer.Rules},
 }

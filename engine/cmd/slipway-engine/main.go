@@ -23,6 +23,7 @@ var programs = map[string]func() int{
 	"containerd":              containerd,
 	"ctr":                     ctr,
 	"coredns":                 coreDNS,
+	"network-policy":          networkPolicy,
 }
 
 func main() {

@@ -51,6 +51,7 @@ func (c Config) apiServer(folder *pki.Folder) (supervisor.Component, error) {
 		"--authorization-policy-file="+folder.File("kube-apiserver/policy.jsonl", supervisorPolicy),
 		"--enable-admission-plugins=NodeRestriction",
 		"--allow-privileged=true",
+		"--feature-gates=ContainerStopSignals=true",
 		"--profiling=false",
 
 		"--etcd-servers="+localURL(c.Ports.Etcd),

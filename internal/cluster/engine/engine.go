@@ -17,7 +17,7 @@ const multiCall = "slipway-engine"
 // linked lists the programs inside slipway-engine. All others are files of their own.
 var linked = []string{
 	"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler",
-	"containerd", "ctr", "kubelet", "kube-proxy", "coredns", "kubectl",
+	"containerd", "ctr", "kubelet", "kube-proxy", "coredns", "kubectl", "network-policy",
 }
 
 // Engine is the absolute path of a folder of programs.

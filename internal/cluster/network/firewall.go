@@ -14,6 +14,7 @@ import (
 const (
 	ownTable      = "slipway"
 	proxyTable    = "kube-proxy"
+	policyTable   = "kube-router-filter-ipv4"
 	hostPortTable = "cni_hostport"
 )
 
@@ -40,6 +41,7 @@ table ip TABLE {
 	chain redirects {
 		type filter hook output priority filter
 		oifname "BRIDGE" icmp type redirect drop comment "pods must keep talking through the host"
+		icmp type destination-unreachable icmp code port-unreachable oifname != "lo" ct reply ip saddr PODS drop comment "a policy drops, so that a pod that it does not know yet tries again"
 	}
 	chain outbound {
 		type nat hook postrouting priority srcnat
@@ -50,7 +52,7 @@ table ip TABLE {
 }
 
 func removeRules(ctx context.Context, found record) error {
-	tables := []string{"ip " + ownTable, "ip " + proxyTable, "ip6 " + proxyTable}
+	tables := []string{"ip " + ownTable, "ip " + proxyTable, "ip6 " + proxyTable, "ip " + policyTable}
 	if !found.HostPorts {
 		tables = append(tables, "ip "+hostPortTable, "ip6 "+hostPortTable)
 	}

@@ -55,7 +55,7 @@ func (n *Node) containerd(folder *pki.Folder) supervisor.Component {
 	config := folder.File("containerd/config.toml", fmt.Sprintf(containerdConfig,
 		n.Dir.Path(Containerd), n.Snapshotter, image.Pause, n.Registries.writeHosts(folder),
 		!host.AppArmor(), !host.Capable(unix.CAP_SYS_RESOURCE),
-		filepath.Dir(n.Engine.Path("bridge")), filepath.Dir(cni)))
+		filepath.Dir(n.Engine.Path("bridge")), filepath.Dir(cni))+n.taskRuntime())
 	process := n.process(Containerd, "--config", config)
 	// Not runtime_path: after a restart containerd looks for the shim on PATH alone, and drops every container if it is not there.
 	process.Env = append([]string{"PATH=" + filepath.Dir(n.Engine.Path(shim)) + ":" + host.SearchPath()}, n.ProxyEnv...)

@@ -104,6 +104,7 @@ func (n *Node) corefile(kubeconfig string, upstream []netip.Addr) string {
 	bind %s
 	errors
 	reload 2s 1s
+%[6]s
 	kubernetes %[3]s in-addr.arpa {
 		kubeconfig %[4]q
 		pods insecure
@@ -116,7 +117,7 @@ func (n *Node) corefile(kubeconfig string, upstream []netip.Addr) string {
 	loadbalance
 	%[5]s
 }
-`, DNSPort, n.Network.Address(), n.Domain, kubeconfig, forward)
+`, DNSPort, n.Network.Address(), n.Domain, kubeconfig, forward, n.swarmNames())
 }
 
 // PublishDNS makes the Service kube-dns lead this node's pods to this node's CoreDNS. It needs a manager's rights.

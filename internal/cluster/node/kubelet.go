@@ -47,6 +47,8 @@ failCgroupV1: false
 failSwapOn: false
 makeIPTablesUtilChains: false
 maxPods: 250
+featureGates: {ContainerStopSignals: true}
+allowedUnsafeSysctls: ["net.*", "kernel.shm*", "kernel.msg*", "kernel.sem", "fs.mqueue.*"]
 serializeImagePulls: false
 kubeAPIQPS: 500
 kubeAPIBurst: 1000

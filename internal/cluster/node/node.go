@@ -103,10 +103,10 @@ func (n *Node) Components() ([]supervisor.Component, error) {
 	folder := &pki.Folder{Path: n.Dir.Keys()}
 	kubelet, kubeletErr := n.kubelet(folder)
 	dns, dnsErr := n.dns(folder)
-	return []supervisor.Component{
+	return append([]supervisor.Component{
 		{Name: Firewall, Run: n.Network.KeepAdmitted},
 		n.containerd(folder), n.images(), kubelet, n.proxy(folder), dns,
-	}, errors.Join(kubeletErr, dnsErr, folder.Err())
+	}, n.policy(folder)...), errors.Join(kubeletErr, dnsErr, folder.Err())
 }
 
 // Cgroup holds the pods of the node in dir.
