@@ -55,6 +55,7 @@ var builtin = map[schema.GroupKind]func(*unstructured.Unstructured) Result{
 	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}:           typed(autoscaler),
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             typed(apiService),
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: typed(definition),
+	{Group: "slipway.dev", Kind: "StackService"}:                      typed(stackService),
 	{Group: "argoproj.io", Kind: "Workflow"}:                          workflow,
 }
 

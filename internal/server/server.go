@@ -25,6 +25,7 @@ import (
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/leader"
 	"slipway.dev/slipway/internal/server/webhook"
+	services "slipway.dev/slipway/internal/service/controller"
 	"slipway.dev/slipway/internal/store"
 	"slipway.dev/slipway/internal/version"
 )
@@ -99,7 +100,10 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 		return leader.Run(ctx, s, o.CacheDir, o.Log, func(term context.Context) error {
 			leading.Set(1)
 			defer leading.Set(0)
-			return d.Reconcile(term)
+			controllers, term := errgroup.WithContext(term)
+			controllers.Go(func() error { return d.Reconcile(term) })
+			controllers.Go(func() error { return services.Run(term, config, o.Log) })
+			return controllers.Wait()
 		})
 	})
 

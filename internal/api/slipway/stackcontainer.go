@@ -50,7 +50,7 @@ type Container struct {
 	PostStart [][]string `json:"postStart,omitempty"`
 	PreStop   [][]string `json:"preStop,omitempty"`
 
-	// Hosts are lines of /etc/hosts: an address, then names.
+	// Hosts are lines of /etc/hosts: an address or HostGateway, then names.
 	Hosts []string `json:"hosts,omitempty"`
 	DNS   *DNS     `json:"dns,omitempty"`
 
@@ -109,3 +109,6 @@ type DNS struct {
 	// Options are as in resolv.conf, such as ndots:2.
 	Options []string `json:"options,omitempty"`
 }
+
+// HostGateway stands for the address of the task's node.
+const HostGateway = "host-gateway"

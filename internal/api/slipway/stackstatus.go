@@ -9,6 +9,8 @@ type ServiceStatus struct {
 	Phase              Phase `json:"phase,omitempty"`
 	// Message says why the phase is not Running or Complete.
 	Message string `json:"message,omitempty"`
+	// Invalid says why the newest spec was not put in force.
+	Invalid string `json:"invalid,omitempty"`
 	// Warnings name the fields that this cluster cannot honour.
 	Warnings []string `json:"warnings,omitempty"`
 
@@ -36,6 +38,8 @@ type ServiceStatus struct {
 	Iteration int64 `json:"iteration,omitempty"`
 	// Restarted holds, for each dependency with restart, the template of it that the tasks last followed.
 	Restarted map[string]string `json:"restarted,omitempty"`
+	// Followed counts the times that one of them moved on. It acts as ForceUpdate does.
+	Followed int64 `json:"followed,omitempty"`
 
 	Update *UpdateStatus `json:"update,omitempty"`
 	// Ports are the spec's, each with its published number.

@@ -76,6 +76,8 @@ type Task struct {
 	// Attempts counts the slot's restarts under this template, and Restarts lists those within the restart window.
 	Attempts int64              `json:"attempts,omitempty"`
 	Restarts []metav1.MicroTime `json:"restarts,omitempty"`
+	// QuickEnds counts the tasks before this one that, in a row, ended within a minute.
+	QuickEnds int32 `json:"quickEnds,omitempty"`
 	// Refused lists nodes on which Kubernetes' scheduler found no room for the task.
 	Refused []string `json:"refused,omitempty"`
 }

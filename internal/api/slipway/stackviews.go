@@ -2,6 +2,7 @@ package slipway
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 )
@@ -89,4 +90,20 @@ func (m *Mount) DriverOption(name string) string {
 		return ""
 	}
 	return m.Volume.Driver.Options[name]
+}
+
+// Claimed reports whether the mount is a named volume, of which each node has its own claim.
+func (m *Mount) Claimed() bool {
+	return m.Type == MountVolume && m.Source != "" && m.DriverOption("device") == ""
+}
+
+// SecretsFolder is where a secret with a relative target goes.
+const SecretsFolder = "/run/secrets"
+
+// Path returns where the file is in the container. A relative target is under folder.
+func (f *File) Path(folder string) string {
+	if path.IsAbs(f.Target) {
+		return path.Clean(f.Target)
+	}
+	return path.Join(folder, f.Target)
 }

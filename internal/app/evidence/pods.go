@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/health"
 	"slipway.dev/slipway/internal/live"
 )
@@ -53,6 +54,10 @@ func (r Reader) Pods(ctx context.Context, key live.Key) (current, outdated []*co
 		pod := &corev1.Pod{}
 		err := live.Do(ctx, r.Client.Request(http.MethodGet, pods, key.Namespace).Name(key.Name), pod)
 		return []*corev1.Pod{pod}, nil, err
+	}
+	if key.Group == slipway.GroupVersion.Group && key.Kind == "StackService" {
+		current, err = r.taskPods(ctx, key)
+		return current, nil, err
 	}
 	kind, served := r.Catalog.Kind(key.GroupKind(), "")
 	if !served || key.Group != "apps" && key.Group != "batch" {
@@ -99,6 +104,21 @@ func (r Reader) Pods(ctx context.Context, key live.Key) (current, outdated []*co
 		}
 	}
 	return current, outdated, nil
+}
+
+// taskPods returns a StackService's pods that have failed lately. A task's successor has no log yet.
+func (r Reader) taskPods(ctx context.Context, key live.Key) (failed []*corev1.Pod, err error) {
+	var list corev1.PodList
+	err = live.Do(ctx, r.Client.Request(http.MethodGet, pods, key.Namespace).
+		Param("labelSelector", slipway.LabelService+"="+key.Name).Param("fieldSelector", "status.phase!=Succeeded").Param("limit", maxPods), &list)
+	for i := range list.Items {
+		if slices.ContainsFunc(list.Items[i].Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.State.Terminated != nil && time.Since(c.State.Terminated.FinishedAt.Time) < 10*time.Minute
+		}) {
+			failed = append(failed, &list.Items[i])
+		}
+	}
+	return failed, err
 }
 
 func (r Reader) newestReplicaSet(ctx context.Context, deployment *workload, selector string) (*metav1.ObjectMeta, error) {

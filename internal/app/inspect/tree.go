@@ -27,6 +27,7 @@ var offspring = map[string][]string{
 	"StatefulSet":           {"Pod", "ControllerRevision.apps", "PersistentVolumeClaim"},
 	"DaemonSet":             {"Pod", "ControllerRevision.apps"},
 	"Job":                   {"Pod"},
+	"StackService":          {"Pod", "Service"},
 	"CronJob":               {"Job.batch", "Pod"},
 	"Service":               {"EndpointSlice.discovery.k8s.io"},
 }

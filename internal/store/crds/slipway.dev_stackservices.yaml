@@ -374,8 +374,8 @@ spec:
                       hostname:
                         type: string
                       hosts:
-                        description: 'Hosts are lines of /etc/hosts: an address, then
-                          names.'
+                        description: 'Hosts are lines of /etc/hosts: an address or
+                          HostGateway, then names.'
                         items:
                           type: string
                         type: array
@@ -925,6 +925,14 @@ spec:
                   count tasks.
                 format: int32
                 type: integer
+              followed:
+                description: Followed counts the times that one of them moved on.
+                  It acts as ForceUpdate does.
+                format: int64
+                type: integer
+              invalid:
+                description: Invalid says why the newest spec was not put in force.
+                type: string
               iteration:
                 description: Iteration counts the runs of a job, from 0.
                 format: int64
@@ -1056,6 +1064,11 @@ spec:
                     node:
                       description: Node is the name of the Node, once one is chosen.
                       type: string
+                    quickEnds:
+                      description: QuickEnds counts the tasks before this one that,
+                        in a row, ended within a minute.
+                      format: int32
+                      type: integer
                     refused:
                       description: Refused lists nodes on which Kubernetes' scheduler
                         found no room for the task.
