@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -48,6 +49,7 @@ type controller struct {
 	log     *slog.Logger
 	queue   workqueue.TypedRateLimitingInterface[key]
 	caches
+	hasClass atomic.Bool
 
 	mutex    sync.Mutex
 	memories map[key]*memory

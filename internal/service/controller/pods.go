@@ -107,6 +107,13 @@ func (p *pass) tryCreate(ctx context.Context, t pod.Task) error {
 			}
 		}
 	}
+	if name := plan.Pod.Spec.RuntimeClassName; name != nil && *name == pod.RuntimeClass && !p.hasClass.Load() {
+		class := &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: *name}, Handler: *name}
+		if _, err := p.kube.NodeV1().RuntimeClasses().Create(ctx, class, options); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("creating the RuntimeClass %s: %w", *name, err)
+		}
+		p.hasClass.Store(true)
+	}
 
 	unseen := plan.Pod.DeepCopy()
 	unseen.CreationTimestamp = metav1.Now()
@@ -116,13 +123,8 @@ func (p *pass) tryCreate(ctx context.Context, t pod.Task) error {
 		return nil
 	}
 	p.memory.locked(func() { delete(p.memory.unseen, t.Task.ID) })
-	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("RuntimeClass %q not found", pod.RuntimeClass)) {
-		// The class is made on first need. The pass is tried again.
-		class := &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: pod.RuntimeClass}, Handler: pod.RuntimeClass}
-		if _, classErr := p.kube.NodeV1().RuntimeClasses().Create(ctx, class, options); classErr != nil && !apierrors.IsAlreadyExists(classErr) {
-			return classErr
-		}
-	}
+	// Somebody may have deleted the class.
+	p.hasClass.Store(false)
 	return err
 }
 

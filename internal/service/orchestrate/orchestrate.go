@@ -68,9 +68,13 @@ func Step(service *slipway.StackService, world World) time.Time {
 	}
 	s := newStep(service, world)
 	ended := s.observe()
+	before := s.template
 	s.judge(ended)
 	for _, task := range ended {
-		s.restart(task)
+		// A task that has just set off a rollback leaves its slot to that, which then waits for the successor.
+		if s.template == before || task.Template != before {
+			s.restart(task)
+		}
 	}
 	s.evict()
 	s.fillSlots()

@@ -38,7 +38,9 @@ func TestWhatAFailingUpdateComesTo(t *testing.T) {
 			s := atRest(t, 1, running(stays, 4))
 			c.pace.Delay = "4s"
 			s.submit(func(spec *slipway.ServiceSpec) { spec.Task.Container.Image, spec.Update = c.image, &c.pace })
-			s.run(2 * time.Minute)
+			s.run(2*time.Minute, func() {
+				s.expect(s.status().Update.State != slipway.UpdateRollbackCompleted || s.status().Running == 4, "the rollback completed before its task ran")
+			})
 			spared := 0
 			for _, task := range s.seen[:4] {
 				if task.State == slipway.TaskRunning {
