@@ -128,7 +128,13 @@ func (r *appReport) update(app *v1alpha1.Application, withResults bool) {
 			r.say("health", objectName(object.Kind, object.Namespace, object.Name), strings.TrimSuffix(string(h.Status)+": "+h.Message, ": "))
 		}
 	}
-	for _, kind := range []v1alpha1.ConditionType{v1alpha1.ConditionUnsupported, v1alpha1.ConditionRender, v1alpha1.ConditionWaiting, v1alpha1.ConditionApproval, v1alpha1.ConditionSharedResource} {
+	for _, condition := range app.Status.Conditions {
+		// There can be many of these at once, and each is said once.
+		if condition.Type == v1alpha1.ConditionUnsupported || condition.Type == v1alpha1.ConditionRender {
+			r.say(condition.Message, string(condition.Type), condition.Message)
+		}
+	}
+	for _, kind := range []v1alpha1.ConditionType{v1alpha1.ConditionWaiting, v1alpha1.ConditionApproval, v1alpha1.ConditionSharedResource} {
 		if message, ok := conditionOf(app, kind); ok {
 			r.say("condition", string(kind), message)
 		}

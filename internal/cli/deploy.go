@@ -31,13 +31,14 @@ func deployCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "deploy SOURCE", Short: "Create or update an application, and wait until it is healthy", Args: cobra.ExactArgs(1),
 		Long: `Create or update an application from a Git URL, a chart repository (with --chart),
-an OCI reference, or a folder, packaged chart or manifest on this machine.
+an OCI reference, or a folder, packaged chart, manifest or stack file on this machine.
 
 A new application follows its source by itself: it prunes, heals drift, and
 returns to its last healthy revision when a new one fails. Deploying again keeps
 whatever the flags do not name. The exit status is 0 only once it is healthy.`,
 		Example: `  slipway deploy https://git.example.com/shop.git --path deploy --namespace shop
   slipway deploy ./manifests --name shop
+  TAG=1.4 slipway deploy stack.yml -c production.yml --profile metrics
   slipway deploy https://charts.example.com --chart redis --revision 20.x --set replicas=3`,
 	}
 	flags := cmd.Flags()
@@ -104,6 +105,8 @@ func (f *deployFlags) deploy(ctx context.Context, cmd *cobra.Command, c *client.
 			return nil, fmt.Errorf("uploading the folder: %w", err)
 		}
 		given.RepoURL, given.TargetRevision = upload.RepoURL, upload.Revision
+	} else if err := f.stack.annotate(app); err != nil {
+		return nil, err
 	}
 	app.Spec.Source = given.over(app.Spec.Source)
 	app.Status, app.Operation = v1alpha1.ApplicationStatus{}, nil

@@ -22,6 +22,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/render"
+	"slipway.dev/slipway/internal/render/compose"
 	"slipway.dev/slipway/internal/source"
 )
 
@@ -30,6 +31,7 @@ type sourceFlags struct {
 	path, revision, chart  string
 	values, set, setString []string
 	recurse                bool
+	stack                  stackFlags
 }
 
 func (f *sourceFlags) add(cmd *cobra.Command) {
@@ -41,6 +43,7 @@ func (f *sourceFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.set, "set", nil, "a Helm parameter as NAME=VALUE (repeatable)")
 	flags.StringArrayVar(&f.setString, "set-string", nil, "like --set, but the value is always text")
 	flags.BoolVar(&f.recurse, "recurse", false, "also read the folders within a folder of manifests")
+	f.stack.add(cmd)
 }
 
 // givenSource is a SOURCE argument with its flags.
@@ -64,7 +67,7 @@ func (f *sourceFlags) read(text string) (given *givenSource, err error) {
 	} else if f.revision != "" {
 		err = usagef("--revision needs a repository: for one on this machine, write file://FOLDER")
 	} else {
-		given, err = packLocal(filepath.Join(text, f.path))
+		given, err = packLocal(filepath.Join(text, f.path), &f.stack)
 	}
 	if err != nil {
 		return nil, err
@@ -107,15 +110,24 @@ func (f *sourceFlags) remote(url string) *givenSource {
 		}
 	}
 	name := cmp.Or(src.Chart, src.Path)
+	if slices.Contains(compose.DefaultFiles, path.Base(name)) {
+		name = path.Dir(name)
+	}
 	if name == "" || src.Chart == "" && slices.Contains(commonFolders, path.Base(name)) {
 		name = strings.TrimRight(strings.TrimSuffix(source.Display(src.RepoURL), ".git"), "/")
 	}
 	name = name[strings.LastIndexAny(name, "/:")+1:]
-	return &givenSource{ApplicationSource: src, name: cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-"), "app")}
+	return &givenSource{ApplicationSource: src, name: cmp.Or(appName(name), "app")}
 }
 
 // packLocal packs a file, or a folder together with the bases and charts beside it that it uses.
-func packLocal(target string) (*givenSource, error) {
+func packLocal(target string, flags *stackFlags) (*givenSource, error) {
+	if stack, err := flags.open(target, "", ""); err != nil {
+		return nil, err
+	} else if stack != nil {
+		archive, err := stack.snapshot.Pack(target)
+		return &givenSource{name: stack.name, archive: archive, ApplicationSource: v1alpha1.ApplicationSource{Path: stack.source.Path}}, err
+	}
 	local, err := openLocal(target, "")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is neither a URL nor a file or folder on this machine", target)

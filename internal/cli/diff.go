@@ -138,7 +138,7 @@ func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error
 	}
 	request := argo.PreviewRequest{SourcePosition: f.position, Revision: f.revision}
 	if f.local != "" {
-		given, err := packLocal(f.local)
+		given, err := packLocal(f.local, new(stackFlags))
 		if err != nil {
 			return err
 		}

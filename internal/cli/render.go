@@ -24,6 +24,7 @@ type renderFlags struct {
 	name, namespace, root, kubeVersion string
 	values, set, setString, apis       []string
 	recurse, fetch                     bool
+	stack                              stackFlags
 }
 
 func renderCommand() *cobra.Command {
@@ -32,7 +33,8 @@ func renderCommand() *cobra.Command {
 		Use:   "render PATH",
 		Short: "Print the objects of a folder, chart or manifest",
 		Long: `Print the objects that the server would make of PATH: a folder of YAML, JSON or
-Jsonnet, a kustomization, a chart, a packaged chart or a single file.
+Jsonnet, a kustomization, a chart, a packaged chart, a stack file or its folder,
+or a single file.
 
 No cluster is needed, and the network is used only with --fetch. Files that are
 encrypted with SOPS are decrypted with the age keys in SOPS_AGE_KEY or
@@ -52,6 +54,7 @@ SOPS_AGE_KEY_FILE, and printed in the clear.`,
 	flags.BoolVar(&f.recurse, "recurse", false, "also read the folders within a folder of manifests")
 	flags.BoolVar(&f.fetch, "fetch", false, "fetch chart dependencies and remote bases from the network")
 	flags.StringVar(&f.root, "root", "", "the folder that stands for the repository (default: the Git working tree around PATH)")
+	f.stack.add(cmd)
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		result, err := f.render(cmd, args[0])
@@ -74,7 +77,10 @@ func (f *renderFlags) render(cmd *cobra.Command, path string) (*render.Result, e
 	if err != nil {
 		return nil, err
 	}
-	local, err := openLocal(path, f.root)
+	local, err := f.stack.open(path, f.root, f.name)
+	if local == nil && err == nil {
+		local, err = openLocal(path, f.root)
+	}
 	if err != nil {
 		return nil, err
 	}

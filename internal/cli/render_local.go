@@ -51,7 +51,7 @@ func openLocal(path, root string) (*localSource, error) {
 			}
 		}
 	}
-	l.name = cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(l.name), "-"), "-"), "app")
+	l.name = cmp.Or(appName(l.name), "app")
 	if l.snapshot != nil {
 		return l, nil
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/render/compose"
 	"slipway.dev/slipway/internal/render/sops"
 	"slipway.dev/slipway/internal/worker"
 )
@@ -87,10 +88,13 @@ func (b *build) run() error {
 		return fmt.Errorf("the path %q must be relative to the top of the repository", b.Source.Path)
 	}
 	var err error
-	if b.dir, _, err = b.files.stat(path.Clean(b.Source.Path)); errors.Is(err, fs.ErrNotExist) {
+	var isDir bool
+	if b.dir, isDir, err = b.files.stat(path.Clean(b.Source.Path)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the path %q does not exist at this revision", b.Source.Path)
 	} else if err != nil {
 		return err
+	} else if !isDir {
+		return b.stackFile()
 	}
 	entries, err := b.files.list(b.dir)
 	if err != nil {
@@ -111,6 +115,17 @@ func (b *build) run() error {
 	}
 	if b.Package {
 		return b.pack()
+	}
+	if src := b.Source; src.Chart == "" && !isSet(src.Helm) && !isSet(src.Kustomize) && !isSet(src.Directory) {
+		in, err := b.stackInput("", has(stackVariablesFile))
+		if err != nil {
+			return err
+		}
+		if holds, err := compose.Holds(in); err != nil {
+			return err
+		} else if holds || has(stackVariablesFile) {
+			return b.stack(in)
+		}
 	}
 	switch b.kind {
 	case v1alpha1.SourceTypeHelm:

@@ -1,5 +1,5 @@
 // Package render turns an Application's sources into Kubernetes objects: plain
-// YAML and JSON, Jsonnet, Kustomize and Helm, with SOPS decrypted on the way.
+// YAML and JSON, Jsonnet, Kustomize, Helm and stack files, with SOPS decrypted on the way.
 //
 // The tools run in a worker process, as a [build]. A build has no files,
 // network or keys; it asks the server for each thing that it needs, and a

@@ -30,6 +30,8 @@ type Request struct {
 	Values [][]byte
 	// ValueFiles are files from outside the source, for the command line. They rank just below Values.
 	ValueFiles []File
+	// StackVariables is text in the form of a .env file, which ranks above a stack's own.
+	StackVariables string
 	// Permit is asked for every repository that is read, also when the answer comes from the cache.
 	Permit func(repoURL string) error
 	// Hard ignores the cache.

@@ -292,6 +292,8 @@ func (s *session) variable(name string) (string, error) {
 		return src.RepoURL, nil
 	case "ARGOCD_APP_SOURCE_TARGET_REVISION":
 		return src.TargetRevision, nil
+	case v1alpha1.AnnotationStackVariables:
+		return s.req.StackVariables, nil
 	case "KUBE_API_VERSIONS":
 		return strings.Join(slices.Sorted(slices.Values(s.req.APIVersions)), ","), nil
 	case "KUBE_VERSION":

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
 // Pack makes the archive that [Uploads.Put] takes from a folder, a single
@@ -62,6 +64,23 @@ func OpenFile(path string) (*Snapshot, error) {
 	}
 	return chart, nil
 }
+
+// OfFiles returns a snapshot that holds some files, by their paths.
+func OfFiles(files map[string][]byte) (*Snapshot, error) {
+	b, err := newBuilder("")
+	if err != nil {
+		return nil, err
+	}
+	for name, data := range files {
+		if err := b.addFile(name, filemode.Regular, int64(len(data)), bytes.NewReader(data)); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return b.snapshot()
+}
+
+// Pack is the package's Pack for a snapshot. label names it in errors.
+func (s *Snapshot) Pack(label string) ([]byte, error) { return packSnapshot(s, label) }
 
 func packSnapshot(files *Snapshot, label string) ([]byte, error) {
 	var archive bytes.Buffer

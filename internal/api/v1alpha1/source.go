@@ -35,6 +35,7 @@ const (
 	SourceTypeHelm      ApplicationSourceType = "Helm"
 	SourceTypeKustomize ApplicationSourceType = "Kustomize"
 	SourceTypeDirectory ApplicationSourceType = "Directory"
+	SourceTypeStack     ApplicationSourceType = "Stack"
 )
 
 // ApplicationSourceHelm holds the options for a chart.

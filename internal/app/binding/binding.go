@@ -166,7 +166,8 @@ func (b *Binding) Unsupported() []string {
 			notes = append(notes, "the sync option "+option+" has no effect")
 		}
 	}
-	known := []string{v1alpha1.AnnotationDependsOn, v1alpha1.AnnotationAutoRollback, v1alpha1.AnnotationValuesFrom, v1alpha1.AnnotationTimeout, v1alpha1.AnnotationHelmRelease}
+	known := []string{v1alpha1.AnnotationDependsOn, v1alpha1.AnnotationAutoRollback, v1alpha1.AnnotationValuesFrom, v1alpha1.AnnotationTimeout, v1alpha1.AnnotationHelmRelease,
+		v1alpha1.AnnotationStackVariables, v1alpha1.AnnotationHostAccess}
 	for _, annotations := range []map[string]string{b.App.Annotations, b.Rules.Annotations} {
 		for key := range annotations {
 			if strings.HasPrefix(key, "notifications.argoproj.io/") {

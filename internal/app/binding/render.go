@@ -35,7 +35,7 @@ func (b *Binding) Render(ctx context.Context, catalog *live.Catalog, in Input) (
 	}
 	result, err := b.binder.Renderer.Render(ctx, render.Request{
 		Name: b.App.Name, Namespace: b.App.Spec.Destination.Namespace, Project: b.Rules.Name,
-		Sources: in.Sources, Revisions: in.Revisions, Values: in.Values.Documents,
+		Sources: in.Sources, Revisions: in.Revisions, Values: in.Values.Documents, StackVariables: b.App.Annotations[v1alpha1.AnnotationStackVariables],
 		KubeVersion: catalog.KubeVersion, APIVersions: catalog.APIVersions, Permit: b.Rules.Source, Hard: in.Hard, Package: b.Released(),
 	})
 	if err == nil && b.Released() {
@@ -62,6 +62,11 @@ type Prepared struct {
 // Prepare makes targets of a render's objects.
 func (b *Binding) Prepare(result *render.Result, catalog *live.Catalog, values Values) (*Prepared, error) {
 	hidden := slices.Concat(result.Secrets, values.Secret)
+	for _, object := range result.Objects {
+		if err := b.PermitContent(object.JSON); err != nil {
+			return nil, redact.Values{}.With(hidden...).Error(err)
+		}
+	}
 	owner := apply.Owner{App: b.App.Name, Namespace: b.App.Spec.Destination.Namespace, Tracking: b.Settings.Tracking}
 	desired, err := apply.Prepare(result.Objects, owner, catalog, func(kind schema.GroupKind) bool {
 		return b.Settings.Excluded(b.Cluster.Server, kind)

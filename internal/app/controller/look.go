@@ -105,7 +105,11 @@ func (p *pass) renderHead(ctx context.Context, values []binding.ValueSource, har
 		return err
 	}
 	destination := p.app.Spec.Destination
-	p.inputs = fmt.Sprintf("%x", live.DigestOf([]any{sources, p.binding.Cluster.Server, destination.Namespace, p.st.valuesDigest}))
+	inputs := []any{sources, p.binding.Cluster.Server, destination.Namespace, p.st.valuesDigest}
+	if variables := p.app.Annotations[v1alpha1.AnnotationStackVariables]; variables != "" {
+		inputs = append(inputs, variables)
+	}
+	p.inputs = fmt.Sprintf("%x", live.DigestOf(inputs))
 
 	result, err := p.binding.Render(ctx, p.scope.Catalog, binding.Input{Sources: sources, Values: p.st.values, Hard: hard})
 	resolved := result != nil && len(result.Revisions) > 0 && !slices.Contains(result.Revisions, "")

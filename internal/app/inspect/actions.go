@@ -136,7 +136,7 @@ func (v *view) patchTo(ctx context.Context, kind live.Kind, before, after *unstr
 		return err
 	}
 	key := live.KeyOf(before)
-	if _, err := v.client().Patch(ctx, manager, kind, key, types.MergePatchType, patch); err != nil {
+	if _, err := v.patch(ctx, kind, key, types.MergePatchType, patch); err != nil {
 		return err
 	}
 	if live.DigestOf(before.Object["status"]) == live.DigestOf(after.Object["status"]) {

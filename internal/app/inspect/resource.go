@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/app/binding"
 	"slipway.dev/slipway/internal/app/evidence"
 	"slipway.dev/slipway/internal/live"
 )
@@ -94,7 +96,7 @@ func (in *Inspector) PatchResource(ctx context.Context, app *v1alpha1.Applicatio
 	if patchType == types.JSONPatchType && (key.GroupKind() == live.KindSecret || key.GroupKind() == live.KindApplication || !v.hidden.Empty()) && readsValues(patch) {
 		return "", fault.Invalid.Errorf("a JSON patch of %s may not copy, move or test, since that could reveal a secret value", key)
 	}
-	patched, err := v.client().Patch(ctx, manager, kind, key, patchType, patch)
+	patched, err := v.patch(ctx, kind, key, patchType, patch)
 	if err != nil && key.GroupKind() == live.KindSecret {
 		// The server's error can quote the whole object.
 		return "", fault.KindOf(err).Errorf("the cluster refused the patch of %s", key)
@@ -104,6 +106,22 @@ func (in *Inspector) PatchResource(ctx context.Context, app *v1alpha1.Applicatio
 	}
 	v.hidden.Objects(patched.Object, object.Object)
 	return document(patched.Object), nil
+}
+
+// patch tries a service's patch first, so that the project can judge its outcome.
+func (v *view) patch(ctx context.Context, kind live.Kind, key live.Key, patchType types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
+	if key.GroupKind() == binding.KindService {
+		trial := v.client().Request(http.MethodPatch, kind, key.Namespace).Name(key.Name).SetHeader("Content-Type", string(patchType)).
+			Param("fieldManager", manager).Param("dryRun", metav1.DryRunAll).Body(patch).Do(ctx)
+		if err := trial.Error(); err != nil {
+			return nil, err
+		}
+		outcome, _ := trial.Raw()
+		if err := v.PermitContent(outcome); err != nil {
+			return nil, fault.Denied.Errorf("%w", err)
+		}
+	}
+	return v.client().Patch(ctx, manager, kind, key, patchType, patch)
 }
 
 // readsValues reports whether a JSON patch does more than write what it carries.

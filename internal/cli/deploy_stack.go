@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/render"
+	"slipway.dev/slipway/internal/render/compose"
+	"slipway.dev/slipway/internal/source"
+)
+
+// stackFlags say what to load of a stack. Each becomes one of Compose's own variables.
+type stackFlags struct{ files, profiles, envFiles, env []string }
+
+func (f *stackFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "compose-file", "c", nil, "a stack file, from the stack's folder; each overrides those before it (repeatable)")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "a Compose profile to turn on (repeatable)")
+	flags.StringArrayVar(&f.envFiles, "env-file", nil, "a file of variables for a stack in place of .env, from the stack's folder (repeatable)")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "a variable for a stack as NAME=VALUE (repeatable)")
+}
+
+// variables returns the flags as variables. first, if any, is a stack file that comes before those of the flags.
+func (f *stackFlags) variables(first ...string) (map[string]string, error) {
+	given := map[string]string{}
+	for _, setting := range f.env {
+		name, value, ok := strings.Cut(setting, "=")
+		if !ok || name == "" {
+			return nil, usagef("--env %q must be NAME=VALUE", setting)
+		}
+		given[name] = value
+	}
+	for name, value := range map[string]string{
+		compose.VariableFiles:    strings.Join(append(first, f.files...), ":"),
+		compose.VariableProfiles: strings.Join(f.profiles, ","),
+		compose.VariableEnvFiles: strings.Join(f.envFiles, ","),
+	} {
+		if value != "" {
+			given[name] = value
+		}
+	}
+	return given, nil
+}
+
+// annotate keeps the flags in an application whose source is a repository.
+func (f *stackFlags) annotate(app *v1alpha1.Application) error {
+	given, err := f.variables()
+	if err != nil || len(given) == 0 {
+		return err
+	}
+	all, err := compose.ParseVariables(app.Annotations[v1alpha1.AnnotationStackVariables])
+	if err != nil {
+		return fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationStackVariables, err)
+	}
+	maps.Copy(all, given)
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		fmt.Fprintf(&text, "%s=\"%s\"\n", name, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "$$", "\n", `\n`).Replace(all[name]))
+	}
+	if app.Annotations == nil {
+		app.Annotations = map[string]string{}
+	}
+	app.Annotations[v1alpha1.AnnotationStackVariables] = text.String()
+	return nil
+}
+
+// open returns the stack that a file or folder on this machine is, or nil if it is something else.
+func (f *stackFlags) open(target, root, app string) (*localSource, error) {
+	stat, err := os.Stat(target)
+	if err != nil {
+		return nil, nil //nolint:nilerr // The caller goes on to open it as any source, and says what is wrong.
+	}
+	dir, named := target, []string(nil)
+	if !stat.IsDir() {
+		if !stat.Mode().IsRegular() || stat.Size() > source.MaxFileSize {
+			return nil, f.unused(target)
+		}
+		data, err := os.ReadFile(target)
+		if err != nil {
+			return nil, err
+		} else if !render.IsStackFile(data) && !strings.Contains(filepath.Base(target), "compose.y") {
+			return nil, f.unused(target)
+		}
+		dir, named = filepath.Dir(target), []string{filepath.Base(target)}
+	}
+	local, err := openLocal(dir, root)
+	if err != nil {
+		return nil, err
+	}
+	defer local.close()
+	stack := render.LocalStack{Files: local.snapshot, Dir: local.source.Path, Shell: os.LookupEnv}
+	if stack.Given, err = f.variables(named...); err != nil {
+		return nil, err
+	}
+	if exists, err := stack.Exists(); err != nil || !exists {
+		return nil, cmp.Or(err, f.unused(target))
+	}
+	if len(named) > 0 && !slices.Contains(compose.DefaultFiles, named[0]) && !strings.HasPrefix(named[0], "compose.") && !strings.HasPrefix(named[0], "docker-") {
+		local.name = cmp.Or(appName(strings.TrimSuffix(named[0], filepath.Ext(named[0]))), local.name)
+	}
+	snapshot, own, err := stack.Gather(cmp.Or(app, local.name))
+	if err != nil {
+		return nil, err
+	}
+	return &localSource{snapshot: snapshot, source: local.source, name: cmp.Or(appName(own), local.name), close: func() {}}, nil
+}
+
+func (f *stackFlags) unused(target string) error {
+	if len(f.files)+len(f.profiles)+len(f.envFiles)+len(f.env) > 0 {
+		return usagef("--compose-file, --profile, --env-file and --env are for stacks, and %s is not one", target)
+	}
+	return nil
+}
+
+func appName(text string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+}
