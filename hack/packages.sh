@@ -8,7 +8,7 @@ PATH=$PATH:/usr/sbin:/sbin
 # Each entry is PROGRAM:PACKAGE.
 needs=(runc:runc nft:nftables ip:iproute2 git:git curl:curl)
 if [[ ${1:-run} == test ]]; then
-	needs+=(sshd:openssh-server ssh-keygen:openssh-client docker-registry:docker-registry iptables:iptables chromium:chromium)
+	needs+=(sshd:openssh-server ssh-keygen:openssh-client docker-registry:docker-registry iptables:iptables chromium:chromium busybox:busybox-static)
 fi
 
 missing=()

@@ -5,12 +5,19 @@ cd "$(dirname "$0")/.."
 
 packages=(
 	kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kustomize=5.8.1 oras=1.2.3 go-sops=3.13.1
-	grpcurl=1.9.3 buf=1.66.0 golangci-lint=2.12.2
+	docker-cli=29.5.2 grpcurl=1.9.3 buf=1.66.0 golangci-lint=2.12.2
 )
 # The second Helm needs a prefix of its own. The tests find it as helm3.
 helm3=kubernetes-helm=3.15.1
 stamp=.tools/packages.txt
 [[ -f $stamp && $(<$stamp) == "${packages[*]} $helm3" ]] && exit 0
+
+# The oldest docker client that is served. Installing its package would start a daemon.
+unpack_old_docker() (
+	mkdir .tools/docker-20.10 && cd .tools/docker-20.10 && apt-get download -qq docker.io &&
+		dpkg-deb --fsys-tarfile docker.io_20.10.*.deb | tar -x ./usr/bin/docker && rm docker.io_*.deb &&
+		ln -s ../docker-20.10/usr/bin/docker ../bin/docker-20.10
+)
 
 for installer in micromamba mamba conda; do
 	if command -v $installer >/dev/null; then
@@ -19,6 +26,7 @@ for installer in micromamba mamba conda; do
 		$installer create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${packages[@]}"
 		$installer create --quiet --yes --prefix "$PWD/.tools/helm3" --override-channels --channel conda-forge $helm3
 		ln -s ../helm3/bin/helm .tools/bin/helm3
+		unpack_old_docker || echo "apt has no docker.io 20.10 here, so the tests of that client are skipped" >&2
 		echo "${packages[*]} $helm3" >$stamp
 		exit 0
 	fi

@@ -120,6 +120,11 @@ func Stream[T any](ctx context.Context, c *Client, path string, query url.Values
 	}
 }
 
+// Read returns the body of a route that answers with neither one JSON value nor a stream of them.
+func (c *Client) Read(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, path, query, nil)
+}
+
 func (c *Client) open(ctx context.Context, verb, path string, query url.Values, body any) (_ io.ReadCloser, err error) {
 	data, raw := body.([]byte)
 	contentType := "application/octet-stream"
@@ -147,7 +152,7 @@ func (c *Client) open(ctx context.Context, verb, path string, query url.Values, 
 	if err != nil {
 		return nil, c.explain(ctx, err)
 	}
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusCreated {
 		return response.Body, nil
 	}
 	defer func() { _ = response.Body.Close() }()

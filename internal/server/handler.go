@@ -17,11 +17,13 @@ import (
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/argo"
 	"slipway.dev/slipway/internal/server/console"
+	"slipway.dev/slipway/internal/server/docker"
 	"slipway.dev/slipway/internal/server/gate"
 	"slipway.dev/slipway/internal/server/releases"
 	"slipway.dev/slipway/internal/server/rpc"
 	"slipway.dev/slipway/internal/server/tiller"
 	"slipway.dev/slipway/internal/server/webhook"
+	"slipway.dev/slipway/internal/service/manage"
 	"slipway.dev/slipway/internal/store"
 )
 
@@ -31,9 +33,12 @@ func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, comm
 		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands,
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}
-	mux := rpc.NewMux(gate.New(s, authority, log, metrics), log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
+	entrance := gate.New(s, authority, log, metrics)
+	mux := rpc.NewMux(entrance, log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
 	api.AddRoutes(mux)
 	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect})
+
+	mux.Mount(docker.New(entrance, manage.New(s), log))
 
 	hooks := webhook.New(
 		func(key string) []byte { return keys.Read(s, webhook.Secret, key) },

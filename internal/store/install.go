@@ -47,6 +47,9 @@ func (s *Store) install(ctx context.Context) error {
 			return fmt.Errorf("installing the CRD %s: %w", file.Name(), err)
 		}
 	}
+	if err := s.installRoles(ctx); err != nil {
+		return fmt.Errorf("installing the roles for services: %w", err)
+	}
 	return s.installDefaultProject(ctx)
 }
 

@@ -11,6 +11,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/project"
+	"slipway.dev/slipway/internal/service/orchestrate"
 )
 
 // complete checks the spec that a service is about to get, and turns what it names into objects. before is nil for a new service.
@@ -40,6 +41,9 @@ func (s *Session) complete(ctx context.Context, rules project.Rules, service, be
 		s.Configs().link(ctx, service.Namespace, spec.Task.Container.Configs, known.Container.Configs))
 	if err != nil {
 		return err
+	}
+	if err := orchestrate.Validate(spec); err != nil {
+		return fault.Invalid.Errorf("service %s: %w", spec.Name, err)
 	}
 	if err := rules.Service(spec); err != nil {
 		return fault.Denied.Errorf("%w", err)

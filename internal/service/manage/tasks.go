@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/service/orchestrate"
 )
 
 // Task is a task with its service.
@@ -27,6 +28,20 @@ func (t Task) Spec() *slipway.TaskSpec {
 		return &template.Spec
 	}
 	return &t.Service.Spec.Task
+}
+
+// Current returns the tasks that were made from the spec in force. It has none until the controller has seen that spec.
+func (s Service) Current() (tasks []Task) {
+	if !s.Observed() {
+		return nil
+	}
+	template := orchestrate.TemplateOf(s.Status.Current, s.Status.Followed).Name
+	for _, task := range s.Tasks() {
+		if task.Template == template && task.Iteration == s.Status.Iteration {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks
 }
 
 // Task finds a task of any service by its ID, or the start of it.

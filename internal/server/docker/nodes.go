@@ -1,0 +1,109 @@
+package docker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/swarm"
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/service/manage"
+	"slipway.dev/slipway/internal/service/placement"
+)
+
+// self is the node that clients are told they talk to, and that leads: the first manager that is ready, or else the first node.
+func self(nodes []manage.Node) (node manage.Node) {
+	node.Object = &corev1.Node{}
+	if i := max(slices.IndexFunc(nodes, func(n manage.Node) bool { return n.Role == placement.RoleManager && n.Ready }), 0); i < len(nodes) {
+		node = nodes[i]
+	}
+	return node
+}
+
+func nodeOut(n manage.Node, leader string) swarm.Node {
+	out := swarm.Node{
+		ID: n.ID, Meta: metaOf(n.Object, n.Version()),
+		Spec: swarm.NodeSpec{Annotations: swarm.Annotations{Labels: orEmpty(n.Labels)}, Role: swarm.NodeRole(n.Role), Availability: swarm.NodeAvailability(n.Availability)},
+		Description: swarm.NodeDescription{
+			Hostname: n.Name, Platform: swarm.Platform{OS: n.OS, Architecture: n.Architecture},
+			Resources: swarm.Resources{NanoCPUs: n.Capacity[corev1.ResourceCPU], MemoryBytes: n.Capacity[corev1.ResourceMemory]},
+			Engine:    swarm.EngineDescription{EngineVersion: n.Object.Status.NodeInfo.KubeletVersion},
+		},
+		Status: swarm.NodeStatus{State: swarm.NodeStateReady},
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Capacity)) {
+		if strings.Contains(string(name), "/") {
+			generic := slipway.GenericResource{Kind: strings.TrimPrefix(string(name), "slipway.dev/"), Count: n.Capacity[name]}
+			out.Description.Resources.GenericResources = append(out.Description.Resources.GenericResources, genericOut(generic))
+		}
+	}
+	if n.Address.IsValid() {
+		out.Status.Addr = n.Address.String()
+	}
+	reachability := swarm.ReachabilityReachable
+	if n.Down {
+		out.Status.State, out.Status.Message, reachability = swarm.NodeStateDown, "heartbeat failure", swarm.ReachabilityUnreachable
+	} else if !n.Ready {
+		out.Status.State = swarm.NodeStateUnknown
+	}
+	if n.Role == placement.RoleManager {
+		out.ManagerStatus = &swarm.ManagerStatus{Leader: n.ID == leader && n.Ready, Reachability: reachability, Addr: out.Status.Addr}
+	}
+	return out
+}
+
+func listNodes(c *call) error {
+	all, err := c.session.Nodes(c)
+	if err != nil {
+		return err
+	}
+	labelled := func(n manage.Node, label string) bool { return hasLabel(n.Labels, label) }
+	nodes, err := filtered(c, all, tests[manage.Node]{
+		"id":         func(n manage.Node, id string) bool { return strings.HasPrefix(n.ID, id) },
+		"name":       func(n manage.Node, name string) bool { return strings.HasPrefix(n.Name, name) },
+		"role":       func(n manage.Node, role string) bool { return n.Role == role },
+		"membership": func(_ manage.Node, membership string) bool { return membership == "accepted" },
+		"label":      labelled, "node.label": labelled,
+	})
+	if err != nil {
+		return err
+	}
+	return replyList(c, nodes, func(n manage.Node) swarm.Node { return nodeOut(n, self(all).ID) })
+}
+
+func inspectNode(c *call) error {
+	node, err := c.session.Node(c, c.id())
+	if err != nil {
+		return err
+	}
+	all, err := c.session.Nodes(c)
+	if err != nil {
+		return err
+	}
+	return c.reply(nodeOut(node, self(all).ID))
+}
+
+func updateNode(c *call) error {
+	version, err := c.version()
+	if err != nil {
+		return err
+	}
+	var spec swarm.NodeSpec
+	if err := c.decode(&spec); err != nil {
+		return err
+	}
+	node, err := c.session.Node(c, c.id())
+	if err != nil {
+		return err
+	}
+	if cmp.Or(string(spec.Role), node.Role) != node.Role {
+		return fault.Unimplemented.Errorf("the role of %s cannot be changed through docker", node.Name)
+	}
+	c.Notef("updated node %s, whose availability is %s", node.Name, spec.Availability)
+	_, err = c.session.UpdateNode(c, node.ID, version, manage.NodeSpec{Labels: spec.Labels, Availability: placement.Availability(spec.Availability)})
+	return err
+}
