@@ -67,7 +67,7 @@ func namesAndIsolation(s space) {
 	s.cannotReach(s.podOf("c_probe"), s.reaches("a_my_db", slipway.PhaseRunning).Status.Tasks[0].Address+" 8080")
 
 	// A task's very first connection comes before any policy knows its address.
-	s.create("a_early", "", `{task: {restart: {condition: none}, container: {args: [get, "http://my_db:8080"]}, networks: [{network: a}]}}`)
+	s.create("a_early", "nc my_db 8080 </dev/null", `{task: {restart: {condition: none}, networks: [{network: a}]}}`)
 	s.reaches("a_early", slipway.PhaseComplete)
 }
 

@@ -86,7 +86,7 @@ func volumes(s space) {
 }
 
 func healthChecks(s space) {
-	s.create("app", stay, `
+	s.create("app", "trap 'exit 0' TERM; sleep 9999 & wait", `
 task:
   restart: {condition: on-failure, delay: 1h}
   container: {healthcheck: {test: [CMD-SHELL, "cat /tmp/well"], interval: 1s, retries: 2, startPeriod: 1h}}

@@ -34,9 +34,9 @@ type memory struct {
 }
 
 type explanation struct {
-	at     time.Time
-	ended  bool
-	events []corev1.Event
+	// at is when the events were read, and ended when the pod was first seen to have ended.
+	at, ended time.Time
+	events    []corev1.Event
 }
 
 func (c *controller) memoryOf(k key, uid types.UID) *memory {

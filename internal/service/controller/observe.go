@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ import (
 
 // slowStart is how long a pod may prepare before its events are read for a reason, and how often they are read then.
 const slowStart = 15 * time.Second
+
+// eventLag is how far kubelet's events may trail a pod's status.
+const eventLag = 4 * time.Second
 
 // observe reads each task's pod.
 func (p *pass) observe(ctx context.Context) (map[string]orchestrate.Observation, error) {
@@ -65,14 +69,14 @@ func (p *pass) observe(ctx context.Context) (map[string]orchestrate.Observation,
 
 // explain reads the events of a pod that is slow to start, or that a health check may have ended.
 func (p *pass) explain(ctx context.Context, task *slipway.Task, found *corev1.Pod, o *orchestrate.Observation, explained map[string]explanation) error {
-	if !orchestrate.Wanted(task) {
+	if !orchestrate.Wanted(task) || o.Deleted {
 		return nil
 	}
-	known := p.memory.explained[task.ID]
+	known, every := p.memory.explained[task.ID], slowStart
 	switch {
-	case o.ExitCode != nil && p.service.Status.Template(task.Template).Spec.Container.Healthcheck != nil:
-		if !known.ended {
-			known = explanation{ended: true}
+	case o.ExitCode != nil && pod.Checked(&p.service.Status.Template(task.Template).Spec.Container):
+		if every = time.Second; known.ended.IsZero() {
+			known = explanation{ended: time.Now()}
 		}
 	case o.State.After(slipway.TaskPending) && !o.State.After(slipway.TaskStarting):
 		p.queue.AddAfter(p.key, slowStart)
@@ -82,7 +86,7 @@ func (p *pass) explain(ctx context.Context, task *slipway.Task, found *corev1.Po
 	default:
 		return nil
 	}
-	if time.Since(known.at) >= slowStart {
+	if time.Since(known.at) >= every {
 		events, err := p.kube.CoreV1().Events(p.key.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(found.UID)})
 		if err != nil {
 			return fmt.Errorf("reading the events of pod %s: %w", found.Name, err)
@@ -90,6 +94,15 @@ func (p *pass) explain(ctx context.Context, task *slipway.Task, found *corev1.Po
 		known.at, known.events = time.Now(), events.Items
 	}
 	explained[task.ID] = known
-	pod.Explain(o, known.events)
+	switch {
+	case known.ended.IsZero():
+		o.Error = pod.LastWarning(known.events)
+	case pod.Unhealthy(known.events):
+		o.State, o.Error = slipway.TaskFailed, strings.TrimSuffix("unhealthy container: "+pod.LastWarning(known.events), ": ")
+	case (*o.ExitCode == 0 || *o.ExitCode > 128) && known.at.Sub(known.ended) < eventLag:
+		// It may have been stopped, and the event be late.
+		o.State, o.ExitCode, o.Error = task.State, nil, ""
+		p.queue.AddAfter(p.key, every)
+	}
 	return nil
 }

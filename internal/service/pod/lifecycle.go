@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"slipway.dev/slipway/internal/api/slipway"
 )
 
 // Docker's defaults for a health check.
@@ -55,11 +57,16 @@ func hook(commands [][]string) *corev1.LifecycleHandler {
 	return &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}
 }
 
+// Checked reports whether a container has a health check.
+func Checked(c *slipway.Container) bool {
+	return c.Healthcheck != nil && len(c.Healthcheck.Test) > 1 && c.Healthcheck.Test[0] != "NONE"
+}
+
 // health gives the check two lives: until its first success the task is
 // starting, and afterwards enough failures in a row end it.
 func (b *builder) health() {
 	check := b.spec.Healthcheck
-	if check == nil || len(check.Test) < 2 || check.Test[0] == "NONE" {
+	if !Checked(b.spec) {
 		return
 	}
 	command := check.Test[1:]

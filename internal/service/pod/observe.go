@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -69,21 +70,18 @@ func outcome(end *corev1.ContainerStateTerminated) (slipway.TaskState, string) {
 	return slipway.TaskFailed, fmt.Sprintf("task: non-zero exit (%d)", end.ExitCode)
 }
 
-// Explain adds what only the pod's events tell: that a health check ended it, or why it does not start.
-func Explain(o *orchestrate.Observation, events []corev1.Event) {
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
-	var warning string
-	killed := false
+// LastWarning returns the message of a pod's newest warning, such as why it does not start.
+func LastWarning(events []corev1.Event) (message string) {
+	var at time.Time
 	for _, event := range events {
-		if event.Type == corev1.EventTypeWarning {
-			warning = strings.TrimSpace(event.Message)
+		if event.Type == corev1.EventTypeWarning && !event.LastTimestamp.Time.Before(at) {
+			message, at = strings.TrimSpace(event.Message), event.LastTimestamp.Time
 		}
-		killed = killed || event.Reason == "Killing" && strings.Contains(event.Message, "probe")
 	}
-	switch {
-	case !o.State.Ended():
-		o.Error = warning
-	case killed:
-		o.State, o.Error = slipway.TaskFailed, strings.TrimSuffix("unhealthy container: "+warning, ": ")
-	}
+	return message
+}
+
+// Unhealthy reports whether kubelet ended a pod that nobody deleted or evicted. Its status looks the same as after an exit.
+func Unhealthy(events []corev1.Event) bool {
+	return slices.ContainsFunc(events, func(event corev1.Event) bool { return event.Reason == "Killing" })
 }
