@@ -55,6 +55,7 @@ whatever the flags do not name. The exit status is 0 only once it is healthy.`,
 		if f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0 {
 			return usagef("--namespace %q must consist of up to 63 lower-case letters, digits and -", f.namespace)
 		}
+		f.stack.app = f.name
 		given, err := f.read(args[0])
 		if err != nil {
 			return err

@@ -122,7 +122,7 @@ func (f *sourceFlags) remote(url string) *givenSource {
 
 // packLocal packs a file, or a folder together with the bases and charts beside it that it uses.
 func packLocal(target string, flags *stackFlags) (*givenSource, error) {
-	if stack, err := flags.open(target, "", ""); err != nil {
+	if stack, err := flags.open(target, ""); err != nil {
 		return nil, err
 	} else if stack != nil {
 		archive, err := stack.snapshot.Pack(target)

@@ -18,7 +18,11 @@ import (
 )
 
 // stackFlags say what to load of a stack. Each becomes one of Compose's own variables.
-type stackFlags struct{ files, profiles, envFiles, env []string }
+type stackFlags struct {
+	files, profiles, envFiles, env []string
+	// app is the application's name, if a flag gives it.
+	app string
+}
 
 func (f *stackFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
@@ -73,10 +77,10 @@ func (f *stackFlags) annotate(app *v1alpha1.Application) error {
 }
 
 // open returns the stack that a file or folder on this machine is, or nil if it is something else.
-func (f *stackFlags) open(target, root, app string) (*localSource, error) {
+func (f *stackFlags) open(target, root string) (*localSource, error) {
 	stat, err := os.Stat(target)
 	if err != nil {
-		return nil, nil //nolint:nilerr // The caller goes on to open it as any source, and says what is wrong.
+		return nil, nil // The caller goes on to open it as any source, and says what is wrong.
 	}
 	dir, named := target, []string(nil)
 	if !stat.IsDir() {
@@ -106,7 +110,7 @@ func (f *stackFlags) open(target, root, app string) (*localSource, error) {
 	if len(named) > 0 && !slices.Contains(compose.DefaultFiles, named[0]) && !strings.HasPrefix(named[0], "compose.") && !strings.HasPrefix(named[0], "docker-") {
 		local.name = cmp.Or(appName(strings.TrimSuffix(named[0], filepath.Ext(named[0]))), local.name)
 	}
-	snapshot, own, err := stack.Gather(cmp.Or(app, local.name))
+	snapshot, own, err := stack.Gather(cmp.Or(f.app, local.name))
 	if err != nil {
 		return nil, err
 	}

@@ -77,7 +77,8 @@ func (f *renderFlags) render(cmd *cobra.Command, path string) (*render.Result, e
 	if err != nil {
 		return nil, err
 	}
-	local, err := f.stack.open(path, f.root, f.name)
+	f.stack.app = f.name
+	local, err := f.stack.open(path, f.root)
 	if local == nil && err == nil {
 		local, err = openLocal(path, f.root)
 	}
