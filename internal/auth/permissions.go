@@ -105,7 +105,8 @@ var Permissions = map[string]Rule{
 	"docker GET /_ping":                  {Scope: Public},
 	"docker GET /version":                {Scope: Public},
 	"docker GET /info":                   {Scope: SignedIn},
-	"docker GET /swarm":                  {Scope: SignedIn},
+	"docker GET /swarm":                  {Scope: SignedIn, Audited: true}, // it gives out the join tokens
+	"docker POST /swarm/update":          {Scope: SignedIn, Audited: true},
 	"docker GET /distribution/{name...}": {Scope: SignedIn},
 	"docker GET /services":               {Scope: SignedIn},
 	"docker POST /services/create":       {Scope: SignedIn, Audited: true},
@@ -119,6 +120,7 @@ var Permissions = map[string]Rule{
 	"docker GET /nodes":                  {Scope: SignedIn},
 	"docker GET /nodes/{id}":             {Scope: SignedIn},
 	"docker POST /nodes/{id}/update":     {Scope: SignedIn, Audited: true},
+	"docker DELETE /nodes/{id}":          {Scope: SignedIn, Audited: true},
 	"docker GET /networks":               {Scope: SignedIn},
 	"docker POST /networks/create":       {Scope: SignedIn, Audited: true},
 	"docker GET /networks/{id}":          {Scope: SignedIn},

@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("data-dir", "", "this machine's state folder (or SLIPWAY_DATA_DIR)")
 
 	root.AddCommand(clusterCommands()...)
+	root.AddCommand(nodeCommand(), clusterCommand())
 
 	root.AddCommand(renderCommands()...)
 

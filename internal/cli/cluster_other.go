@@ -9,8 +9,13 @@ import (
 )
 
 func clusterCommands() []*cobra.Command {
-	var commands []*cobra.Command
-	for _, name := range []string{"up", "down", "env", "status", "image", "kubectl"} {
+	return onlyOnLinux("up", "down", "env", "status", "image", "kubectl")
+}
+
+func machineCommands() []*cobra.Command { return onlyOnLinux("run", "install", "measure") }
+
+func onlyOnLinux(names ...string) (commands []*cobra.Command) {
+	for _, name := range names {
 		commands = append(commands, &cobra.Command{
 			Use:                name,
 			Hidden:             true,

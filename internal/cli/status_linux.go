@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,8 @@ func statusCommand() *cobra.Command {
 			return nil
 		case cluster.Absent:
 			return fmt.Errorf("%s holds no cluster; start one with 'slipway up'", dir)
+		case cluster.Waiting:
+			return errors.New("this machine belongs to no cluster yet; use 'slipway cluster init' or 'slipway cluster join'")
 		case cluster.Stopped:
 			return errors.New("the cluster is not running; resume it with 'slipway up'")
 		case cluster.Crashed:
@@ -54,6 +57,12 @@ func printClusterStatus(w io.Writer, status cluster.Status) error {
 		return nil
 	}
 	fmt.Fprintf(w, "The cluster is %s.\n", status.State)
+	if status.Message != "" {
+		fmt.Fprintf(w, "  Reason      %s\n", oneLine(status.Message))
+	}
+	if status.Agent != nil {
+		fmt.Fprintf(w, "  Node port   %s\n  Node key    %s\n", status.Agent.Listen, status.Agent.Key)
+	}
 	if len(status.Components) == 0 {
 		return nil
 	}
@@ -71,5 +80,5 @@ func printAddresses(w io.Writer, status cluster.Status) {
 	if status.Node != nil {
 		node = fmt.Sprintf("%s at %s", status.Node.Name, status.Node.Address)
 	}
-	fmt.Fprintf(w, "  Server      %s\n  Kubernetes  %s\n  Node        %s\n  Data        %s\n", status.Server, status.Kubernetes, node, status.DataDir)
+	fmt.Fprintf(w, "  Server      %s\n  Kubernetes  %s\n  Node        %s\n  Data        %s\n", cmp.Or(status.Server, "none on a worker"), status.Kubernetes, node, status.DataDir)
 }

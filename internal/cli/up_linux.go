@@ -41,7 +41,7 @@ again replaces what was kept, and an empty value clears it.`,
 	}
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return when the cluster is ready, and leave it running")
 	cmd.Flags().BoolVar(&o.NoNode, "no-node", false, "start the control plane alone, which needs no root")
-	applyFlags := settingsFlags(cmd)
+	applyFlags := settingsFlags(cmd, settingFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if o.Dir, err = datadir.Own(dataDirFlag(cmd)); err != nil {
@@ -50,32 +50,22 @@ again replaces what was kept, and an empty value clears it.`,
 		if o.Settings, err = cluster.LoadSettings(o.Dir); err != nil {
 			return err
 		}
+		if o.Settings.Agent != nil {
+			return fmt.Errorf("%s belongs to a machine that is started with 'slipway node run'", o.Dir)
+		}
 		kept, _ := json.Marshal(o.Settings)
 		if err := applyFlags(&o.Settings); err != nil {
 			return usageError{err}
 		}
 		asked, _ := json.Marshal(o.Settings)
-		engineDir := o.Settings.EngineDir
-		if !cmd.Flags().Changed("engine-dir") {
-			engineDir = cmp.Or(os.Getenv("SLIPWAY_ENGINE_DIR"), engineDir)
-		}
-		if o.Engine, err = engine.Find(engineDir); err != nil {
+		if err := completeOptions(cmd, &o); err != nil {
 			return err
-		}
-		if !host.Root() {
-			o.Settings.Caller = nil
-		} else if caller := host.Caller(); caller != nil {
-			o.Settings.Caller = caller
 		}
 
 		view := newStartView(cmd, detach)
 		defer view.clear()
 		if !detach {
-			// A closed terminal stops the cluster as cleanly as Ctrl-C does.
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
-			defer stop()
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // and a closed pipe does not stop it
-			return cluster.Run(ctx, o, cluster.LogTo, view.show)
+			return runInForeground(cmd, o, view)
 		}
 		if status, err := cluster.ReadStatus(o.Dir); err != nil || !status.Running() {
 			return cluster.Detach(cmd.Context(), o, view.show)
@@ -91,6 +81,29 @@ again replaces what was kept, and an empty value clears it.`,
 		return nil
 	}
 	return cmd
+}
+
+// completeOptions adds to the settings what comes from the environment.
+func completeOptions(cmd *cobra.Command, o *cluster.Options) (err error) {
+	engineDir := o.Settings.EngineDir
+	if !cmd.Flags().Changed("engine-dir") {
+		engineDir = cmp.Or(os.Getenv("SLIPWAY_ENGINE_DIR"), engineDir)
+	}
+	if !host.Root() {
+		o.Settings.Caller = nil
+	} else if caller := host.Caller(); caller != nil {
+		o.Settings.Caller = caller
+	}
+	o.Engine, err = engine.Find(engineDir)
+	return err
+}
+
+func runInForeground(cmd *cobra.Command, o cluster.Options, view *startView) error {
+	// A closed terminal stops the cluster as cleanly as Ctrl-C does.
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // and a closed pipe does not stop it
+	return cluster.Run(ctx, o, cluster.LogTo, view.show)
 }
 
 // startView shows a cluster starting: a line for each component that becomes
@@ -155,6 +168,11 @@ func (v *startView) show(event cluster.Event) {
 }
 
 func (v *startView) summary(status cluster.Status) {
+	if status.Agent != nil {
+		fmt.Fprintf(v.out, "\nThis machine is ready, as a %s.\n", status.Role)
+		printAddresses(v.out, status)
+		return
+	}
 	fmt.Fprintln(v.out, "\nThe cluster is ready.")
 	printAddresses(v.out, status)
 	stop := "press Ctrl-C"

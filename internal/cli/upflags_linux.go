@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway.dev/slipway/internal/cluster"
+	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/node"
 )
 
@@ -28,7 +29,7 @@ type settingFlag struct {
 var settingFlags = []settingFlag{
 	{"listen", "`ADDRESS[:PORT]` of the server; the address also serves Kubernetes and LoadBalancer Services (default 127.0.0.1:8443)", false,
 		func(s *cluster.Settings, v []string) (err error) {
-			s.Listen, err = parseListen(strings.Join(v, ""))
+			s.Listen, err = parseListen(strings.Join(v, ""), cluster.DefaultSettings().Listen)
 			return err
 		}},
 	{"api-port", "`PORT` of the Kubernetes API (default 6443)", false, func(s *cluster.Settings, v []string) (err error) {
@@ -77,10 +78,10 @@ var settingFlags = []settingFlag{
 	}},
 }
 
-// settingsFlags adds settingFlags to cmd, and returns a function that applies those that were given.
-func settingsFlags(cmd *cobra.Command) func(*cluster.Settings) error {
+// settingsFlags adds flags to cmd, and returns a function that applies those that were given.
+func settingsFlags(cmd *cobra.Command, flags []settingFlag) func(*cluster.Settings) error {
 	given := map[string][]string{}
-	for _, flag := range settingFlags {
+	for _, flag := range flags {
 		if flag.repeats {
 			flag.usage += " (repeatable)"
 		}
@@ -93,7 +94,7 @@ func settingsFlags(cmd *cobra.Command) func(*cluster.Settings) error {
 		})
 	}
 	return func(s *cluster.Settings) error {
-		for _, flag := range settingFlags {
+		for _, flag := range flags {
 			if values, ok := given[flag.name]; ok {
 				if err := flag.set(s, slices.DeleteFunc(values, func(v string) bool { return v == "" })); err != nil {
 					return fmt.Errorf("--%s: %w", flag.name, err)
@@ -104,15 +105,16 @@ func settingsFlags(cmd *cobra.Command) func(*cluster.Settings) error {
 	}
 }
 
-func parseListen(value string) (netip.AddrPort, error) {
-	fallback := cluster.DefaultSettings().Listen
+func parseListen(value string, fallback netip.AddrPort) (netip.AddrPort, error) {
 	hostPart, portPart, err := net.SplitHostPort(value)
 	if err != nil {
 		hostPart, portPart = value, ""
 	}
 	address := fallback.Addr()
 	// ":9443" moves the port only. Opening the cluster to the network takes an explicit 0.0.0.0.
-	if hostPart != "" && hostPart != "localhost" {
+	if hostPart == "localhost" {
+		address = cluster.DefaultSettings().Listen.Addr()
+	} else if hostPart != "" {
 		if address, err = netip.ParseAddr(hostPart); err != nil {
 			return fallback, fmt.Errorf("%q is not an IP address; give one of this machine's, or 0.0.0.0 for all", hostPart)
 		}
@@ -176,7 +178,7 @@ func setMirrors(s *cluster.Settings, values []string) error {
 func setLogins(s *cluster.Settings, values []string) error {
 	s.Registries.Logins = nil
 	for _, path := range values {
-		config, err := cluster.ReadText(path)
+		config, err := datadir.ReadText(path)
 		if err != nil {
 			return err
 		}
@@ -194,7 +196,7 @@ func setRegistryCAs(s *cluster.Settings, values []string) error {
 		if !ok {
 			return errors.New("give REGISTRY=FILE, such as registry.example.com=ca.crt")
 		}
-		bundle, err := cluster.ReadText(path)
+		bundle, err := datadir.ReadText(path)
 		if err != nil {
 			return err
 		}

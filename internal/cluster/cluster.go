@@ -1,8 +1,9 @@
 //go:build linux
 
-// Package cluster runs a one-machine cluster: it checks the host, joins the
-// control plane, the node and the Slipway server under one supervisor, and
-// undoes all of it again.
+// Package cluster runs one machine of a cluster: it checks the host, joins the
+// components of the machine's role under one supervisor, and undoes all of it
+// again. A one-machine cluster is a manager that has no address, and no agent
+// through which it could be initialised or joined.
 //
 // Whoever holds a data folder's lock owns all that was started from it. There
 // is one way to clean up, and it runs before every start, after every stop and
@@ -13,8 +14,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -48,15 +49,22 @@ type Event struct {
 // WithNode reports whether this run will have a node.
 func (o Options) WithNode() bool { return !o.NoNode && host.Root() }
 
+func (o Options) programs() []string {
+	if o.WithNode() {
+		return slices.Concat(controlplane.Programs, node.Programs)
+	}
+	return controlplane.Programs
+}
+
 // Run starts the cluster and keeps it running until ctx ends, then stops it and
 // undoes its changes to the host. It calls report one event at a time. onLog
 // receives the supervisor's log, once the data folder is this process's own.
 func Run(ctx context.Context, o Options, onLog func(*os.File), report func(Event)) (err error) {
-	programs := controlplane.Programs
-	if o.WithNode() {
-		programs = append(programs[:len(programs):len(programs)], node.Programs...)
+	// An agent may be sent its programs.
+	if err = o.Settings.Validate(); o.Settings.Agent == nil {
+		err = errors.Join(err, o.Engine.Require(o.programs()...))
 	}
-	if err := errors.Join(o.Settings.Validate(), o.Engine.Require(programs...)); err != nil {
+	if err != nil {
 		return err
 	}
 	lock, err := claim(o.Dir)
@@ -92,25 +100,10 @@ func (o Options) supervise(ctx context.Context, report func(Event)) error {
 			return err
 		}
 	}
-	m := &machine{Options: o}
-	defer m.close()
-	if err := m.assemble(ctx); err != nil {
-		return err
-	}
-	board := newBoard(m.describe(), report)
-	s, err := supervisor.Start(m.components, supervisor.Options{OnChange: board.update})
+	m, err := newMachine(o, report)
 	if err != nil {
 		return err
 	}
-	defer s.Stop()
-	defer board.close()
-	if err := s.WaitReady(ctx); ctx.Err() != nil {
-		return errors.New("stopped before the cluster was ready")
-	} else if err != nil {
-		return err
-	}
-	board.announce()
-	<-ctx.Done()
-	slog.Info("stopping")
-	return nil
+	defer m.close()
+	return m.live(ctx)
 }

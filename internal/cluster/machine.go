@@ -4,30 +4,71 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
+	"slipway.dev/slipway/internal/cluster/attest"
 	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/engine"
 	"slipway.dev/slipway/internal/cluster/host"
+	"slipway.dev/slipway/internal/cluster/membership"
 	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/node"
 	"slipway.dev/slipway/internal/cluster/supervisor"
 )
 
-// machine gathers the components of the roles that this machine has.
+// machine gathers the components of the role that this machine has.
 type machine struct {
 	Options
-	manager    controlplane.Config
-	node       *node.Node // nil if no pods run here
+	ownEngine engine.Engine // Engine, before any components took the place of its programs
+	key       tls.Certificate
+	record    *recordKeeper
+	board     *board
+	agent     *agent     // nil in a one-machine cluster
+	node      *node.Node // nil if no pods run here; it outlasts a change of role, and so do they
+
+	// Of the present run.
+	manager    controlplane.Config // unset on a worker
 	components []supervisor.Component
+	supervisor atomic.Pointer[supervisor.Supervisor]
+	peers      atomic.Pointer[[]network.Peer]
+	end        context.CancelCauseFunc
+	ticket     *membership.Ticket // for the next run, if one was got ahead
 }
 
-func (o Options) network() network.Network {
-	return network.Network{Owner: o.Dir.ID(), Ranges: o.Settings.Ranges, Subnet: o.Settings.Ranges.FirstSubnet()}
+func newMachine(o Options, report func(Event)) (*machine, error) {
+	m := &machine{Options: o, ownEngine: o.Engine}
+	pair, err := nodeKey(o.Dir)
+	if err == nil {
+		m.key, err = pair.TLS()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the node key in %s: %w", o.Dir.Path("pki"), err)
+	}
+	status := Status{DataDir: o.Dir, Engine: o.Engine, StartedAt: time.Now().UTC().Truncate(time.Second)}
+	if agent := o.Settings.Agent; agent != nil {
+		status.Agent = &AgentStatus{Listen: agent.Listen, Key: m.fingerprint()}
+	}
+	m.board = newBoard(status, report)
+	m.record, err = loadRecord(o.Dir)
+	return m, err
+}
+
+func (m *machine) fingerprint() clusterapi.Fingerprint {
+	return attest.Fingerprint(m.key.Leaf.RawSubjectPublicKeyInfo)
+}
+
+func (m *machine) network() network.Network {
+	r := m.record.get()
+	return network.Network{Owner: m.Dir.ID(), Ranges: r.Cluster.Ranges, Subnet: r.Subnet, Underlay: r.Address}
 }
 
 func (o Options) ports() controlplane.Ports {
@@ -37,14 +78,37 @@ func (o Options) ports() controlplane.Ports {
 }
 
 func (m *machine) assemble(ctx context.Context) error {
+	m.manager, m.components = controlplane.Config{}, nil
+	if err := m.chooseEngine(); err != nil {
+		return err
+	}
+	// A manager that has lost etcd's data asks the others, and never starts a cluster of its own.
+	if r := m.record.get(); r.Role == clusterapi.Worker || (r.Address.IsValid() && !r.Founding && !hasEtcdData(m.Dir)) {
+		ticket, err := m.enlist(ctx)
+		if err != nil {
+			return err
+		}
+		if ticket.Keys == nil {
+			return m.assembleWorker(ctx, ticket)
+		}
+	}
+	return m.assembleManager(ctx)
+}
+
+func (m *machine) assembleManager(ctx context.Context) error {
+	r := m.record.get()
 	keys, err := controlplane.OpenKeyring(m.Dir)
 	if err != nil {
 		return err
 	}
 	m.manager = controlplane.Config{
 		Dir: m.Dir, Engine: m.Engine, Keys: keys, Name: m.Settings.NodeName, Ports: m.ports(),
-		Hosts: m.Settings.hosts(), ServiceRange: m.Settings.Ranges.Services,
+		Hosts: append(m.Settings.hosts(), r.Cluster.Hosts...), ServiceRange: r.Cluster.Ranges.Services,
+		ClusterName: r.Cluster.Name, Tuning: r.Tuning, Peer: r.Address, RaftPeers: r.RaftPeers,
 		Grants: []controlplane.Grant{{User: serverUser, Role: "cluster-admin"}, {User: adminImpersonation, Role: "cluster-admin"}},
+	}
+	if r.Address.IsValid() {
+		m.manager.Hosts = append(m.manager.Hosts, r.Address.String())
 	}
 	if listen := m.Settings.Listen.Addr(); listen.IsUnspecified() {
 		m.manager.Bind = listen
@@ -61,8 +125,11 @@ func (m *machine) assemble(ctx context.Context) error {
 	}
 	m.addRelay()
 	m.addDockerSocket()
+	if err := m.addManagement(); err != nil {
+		return err
+	}
 	if m.WithNode() {
-		if err := m.addNode(ctx); err != nil {
+		if err := m.addOwnNode(ctx); err != nil {
 			return err
 		}
 	}
@@ -75,18 +142,24 @@ func (m *machine) close() {
 	}
 }
 
-func (m *machine) describe() Status {
-	status := Status{
-		DataDir:    m.Dir,
-		Engine:     m.Engine,
-		StartedAt:  time.Now().UTC().Truncate(time.Second),
-		Server:     m.Settings.serverURL(),
-		Kubernetes: "https://" + netip.AddrPortFrom(loopback, m.Settings.APIPort).String(),
+// releaseHost ends the pods, and undoes what was done to the host for them.
+func (m *machine) releaseHost() error {
+	m.close()
+	m.node = nil
+	ctx, cancel := context.WithTimeout(context.Background(), cleanTimeout)
+	defer cancel()
+	return node.Clean(ctx, m.Dir)
+}
+
+func (m *machine) describe(status *Status) {
+	status.Engine, status.Role, status.Server, status.Node = m.Engine, m.record.get().Role, "", nil
+	status.Kubernetes = "https://" + netip.AddrPortFrom(loopback, m.Settings.APIPort).String()
+	if status.Role == clusterapi.Manager {
+		status.Server = m.Settings.serverURL()
 	}
 	if m.node != nil {
 		status.Node = &NodeStatus{Name: m.node.Name, Address: m.node.Network.Address(), Snapshotter: m.node.Snapshotter}
 	}
-	return status
 }
 
 func (m *machine) writeKubeconfig() error {
@@ -114,7 +187,7 @@ func (m *machine) addRelay() {
 		return
 	}
 	port := m.Settings.APIPort
-	relay := supervisor.Component{Name: "api-relay"}
+	relay := supervisor.Component{Name: apiRelay}
 	relay.Run = func(ctx context.Context) error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

@@ -5,14 +5,22 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/netip"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/loadbalancer"
+	"slipway.dev/slipway/internal/cluster/membership"
+	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/node"
 	"slipway.dev/slipway/internal/cluster/pki"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/cluster/supervisor"
 	"slipway.dev/slipway/internal/cluster/volume"
 )
@@ -21,6 +29,10 @@ const (
 	dnsUser      = "system:slipway:dns"
 	volumesUser  = "system:slipway:volumes"
 	balancerUser = "system:slipway:load-balancer"
+	memberUser   = "system:slipway:member"
+
+	// nodeGroup and a node's name make a group that is in each of its certificates, by which they can all be told.
+	nodeGroup = "system:slipway:node:"
 )
 
 var nodeGrants = []controlplane.Grant{
@@ -28,64 +40,103 @@ var nodeGrants = []controlplane.Grant{
 	{User: node.PolicyUser, Rules: node.PolicyRules},
 	{User: volumesUser, Rules: volume.Rules},
 	{User: balancerUser, Rules: loadbalancer.Rules},
+	{User: memberUser, Rules: []rbacv1.PolicyRule{{
+		APIGroups: []string{clusterapi.GroupVersion.Group}, Verbs: []string{"list", "watch"},
+		Resources: []string{clusterapi.MemberResource.Resource, clusterapi.SettingsResource.Resource},
+	}}},
 }
 
-func (m *machine) addNode(ctx context.Context) error {
-	credentials, err := m.nodeCredentials()
-	if err != nil {
+// addOwnNode is addNode for a manager, which issues its own credentials.
+func (m *machine) addOwnNode(ctx context.Context) error {
+	credentials, credentialsErr := issue(m.manager, m.Settings.NodeName, m.network().Address(), pki.LeafLifetime)
+	client, err := m.manager.SupervisorClient()
+	if err := errors.Join(credentialsErr, err); err != nil {
 		return err
 	}
-	granted := []string{controlplane.Roles}
-	prepared, err := node.Prepare(ctx, node.Config{
+	if err := m.addNode(ctx, credentials, controlplane.Roles); err != nil {
+		return err
+	}
+	m.components = append(m.components, supervisor.Component{Name: "role", Needs: []string{node.Kubelet}, Ready: func(ctx context.Context) error {
+		return (&roster.Roster{Kube: client}).MarkManager(ctx, m.Settings.NodeName, true)
+	}})
+	return nil
+}
+
+// addNode adds what runs pods. api names the component after which the API server accepts the credentials.
+func (m *machine) addNode(ctx context.Context, credentials membership.Credentials, api string) error {
+	r, granted := m.record.get(), []string{api}
+	config := node.Config{
 		Dir: m.Dir, Engine: m.Engine, Name: m.Settings.NodeName, Domain: controlplane.Domain,
 		Network: m.network(), Listen: m.Settings.Listen.Addr(),
 		Registries: m.Settings.Registries, ProxyEnv: m.Settings.outboundEnv(),
-		Credentials: credentials, Needs: granted,
-	})
-	if err != nil {
-		return err
+		Credentials: credentials.Node, Needs: granted,
+		Heartbeat: r.Tuning.Heartbeat.Duration, Conformance: r.Cluster.Conformance,
 	}
-	m.node = prepared
+	if m.node == nil {
+		prepared, err := node.Prepare(ctx, config)
+		if err != nil {
+			return errors.Join(err, m.releaseHost())
+		}
+		m.node = prepared
+	}
+	m.node.Config = config
 	components, err := m.node.Components()
-	manager, managerErr := m.manager.SupervisorClient()
-	volumes, volumesErr := m.client(volumesUser)
-	balancer, balancerErr := m.client(balancerUser)
-	if err := errors.Join(err, managerErr, volumesErr, balancerErr); err != nil {
+	volumes, volumesErr := kubernetes.NewForConfig(credentials.Volumes.RESTConfig())
+	balancer, balancerErr := kubernetes.NewForConfig(credentials.Balancer.RESTConfig())
+	if err := errors.Join(err, volumesErr, balancerErr); err != nil {
 		return err
 	}
+	// A manager's ports too, since any worker may be promoted.
 	reserved := map[loadbalancer.Port]string{}
 	for _, port := range m.listeners() {
 		reserved[loadbalancer.Port{Protocol: corev1.Protocol(port.protocol), Number: int32(port.address.Port())}] = "the cluster's " + port.component
 	}
 	m.components = append(append(m.components, components...),
-		supervisor.Component{Name: "defaults", Needs: granted, Ready: func(ctx context.Context) error {
-			return errors.Join(m.node.PublishDNS(ctx, manager, controlplane.Apply), volume.EnsureClass(ctx, manager))
-		}},
 		supervisor.Component{Name: "volumes", Needs: granted, Run: volume.Provisioner{
 			Client: volumes, Node: m.node.Name, Dir: m.Dir.Path("volumes"),
 		}.Run},
-		supervisor.Component{Name: "load-balancer", Needs: granted, Run: loadbalancer.Balancer{
-			Client: balancer, Address: m.node.Network.Address(), Listen: m.node.Listen, Reserved: reserved,
+		supervisor.Component{Name: "load-balancer", Needs: []string{following}, Run: loadbalancer.Balancer{
+			Client: balancer, Address: config.Network.Address(), Listen: config.Listen, Reserved: reserved, Underlay: r.Address, Foreign: m.isPeer,
 		}.Run},
 	)
 	return nil
 }
 
-func (m *machine) nodeCredentials() (node.Credentials, error) {
-	user := "system:node:" + m.Settings.NodeName
-	kubelet, kubeletErr := m.manager.Access(user, "system:nodes")
-	proxy, proxyErr := m.manager.Access("system:kube-proxy")
-	dns, dnsErr := m.manager.Access(dnsUser)
-	// For its address alone: with a name of the API server's, it could pose as that.
-	serving, err := m.manager.Keys.Serving.Issue(pki.Subject{Name: user, Hosts: []string{m.network().Address().String()}})
-	return node.Credentials{Kubelet: kubelet, Proxy: proxy, DNS: dns, Serving: serving, Clients: m.manager.Keys.Client.Bundle},
-		errors.Join(kubeletErr, proxyErr, dnsErr, err)
+// equip gives a worker what a manager gives itself.
+func equip(ctx context.Context, manager controlplane.Config, desk *membership.Desk, member *clusterapi.ClusterMember, lifetime time.Duration) (membership.Credentials, error) {
+	subnet, err := netip.ParsePrefix(member.Spec.Subnet)
+	if err := errors.Join(err, publishDNS(ctx, desk, member)); err != nil {
+		return membership.Credentials{}, err
+	}
+	manager.Ports.API = uint16(member.Spec.APIPort)
+	return issue(manager, member.Name, network.Peer{Subnet: subnet}.Address(), lifetime)
 }
 
-func (m *machine) client(user string) (*kubernetes.Clientset, error) {
-	access, err := m.manager.Access(user)
-	if err != nil {
-		return nil, err
+func issue(manager controlplane.Config, name string, address netip.Addr, lifetime time.Duration) (membership.Credentials, error) {
+	var errs []error
+	access := func(user string, groups ...string) pki.Access {
+		access, err := manager.AccessFor(pki.Subject{Name: user, Groups: append(groups, nodeGroup+name), Lifetime: lifetime})
+		errs = append(errs, err)
+		return access
 	}
-	return kubernetes.NewForConfig(access.RESTConfig())
+	user := "system:node:" + name
+	// For its address alone: with a name of the API server's, it could pose as that.
+	serving, err := manager.Keys.Serving.Issue(pki.Subject{Name: user, Hosts: []string{address.String()}, Lifetime: lifetime})
+	credentials := membership.Credentials{
+		Node: node.Credentials{
+			Kubelet: access(user, "system:nodes"), Proxy: access("system:kube-proxy"), DNS: access(dnsUser),
+			Serving: serving, Clients: manager.Keys.Client.Bundle,
+		},
+		Member: access(memberUser), Volumes: access(volumesUser), Balancer: access(balancerUser),
+	}
+	return credentials, errors.Join(append(errs, err)...)
+}
+
+func publishDNS(ctx context.Context, desk *membership.Desk, member *clusterapi.ClusterMember) error {
+	subnet, err := netip.ParsePrefix(member.Spec.Subnet)
+	if err != nil {
+		return err
+	}
+	owner := metaapply.OwnerReference().WithAPIVersion(clusterapi.GroupVersion.String()).WithKind("ClusterMember").WithName(member.Name).WithUID(member.UID)
+	return node.Config{Name: member.Name, Network: network.Network{Ranges: desk.Cluster.Ranges, Subnet: subnet}}.PublishDNS(ctx, desk.Roster.Kube, controlplane.Apply, owner)
 }

@@ -58,7 +58,7 @@ func (o *Options) settleRanges(notice func(string)) error {
 		return err
 	}
 	s := &o.Settings
-	if _, err := os.Stat(o.Dir.Path(controlplane.Etcd, "member")); err != nil {
+	if !hasEtcdData(o.Dir) && (s.Agent == nil || !exists(recordFile(o.Dir))) {
 		if s.Ranges, err = s.Ranges.Fill(uses); err != nil {
 			return err
 		}
@@ -94,14 +94,23 @@ type listener struct {
 func (o Options) listeners() []listener {
 	ports, listen := o.ports(), o.Settings.Listen
 	local := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(loopback, port) }
+	serverFlag := "--listen"
+	if o.Settings.Agent != nil {
+		serverFlag = "--server-port"
+	}
 	all := []listener{
-		{Server, "TCP", listen, "--listen"},
+		{Server, "TCP", listen, serverFlag},
 		{controlplane.APIServer, "TCP", netip.AddrPortFrom(listen.Addr(), ports.API), "--api-port"},
 		{controlplane.APIServer, "TCP", local(ports.API), "--api-port"},
 		{controlplane.Etcd, "TCP", local(ports.Etcd), ""},
 		{controlplane.Etcd, "TCP", local(ports.EtcdPeer), ""},
 		{controlplane.ControllerManager, "TCP", local(ports.ControllerManager), ""},
 		{controlplane.Scheduler, "TCP", local(ports.Scheduler), ""},
+	}
+	if agent := o.Settings.Agent; agent != nil {
+		all = append(all,
+			listener{"agent", "TCP", agent.Listen, "--listen"},
+			listener{"overlay", "UDP", netip.AddrPortFrom(netip.IPv4Unspecified(), network.OverlayPort), ""})
 	}
 	if o.WithNode() {
 		// The node's address does not exist yet, so only a holder of every address can be in the way.
@@ -140,7 +149,7 @@ func (o Options) checkPorts() []error {
 		}
 	}
 	if first := o.Settings.Listen.Port(); host.Root() && first < host.FirstUnprivilegedPort() {
-		problems = append(problems, fmt.Errorf("the server runs without privileges, so it cannot have port %d; give --listen a port from %d up", first, host.FirstUnprivilegedPort()))
+		problems = append(problems, fmt.Errorf("the server runs without privileges, so it cannot have port %d; give %s a port from %d up", first, o.listeners()[0].flag, host.FirstUnprivilegedPort()))
 	}
 	return problems
 }

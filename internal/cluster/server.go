@@ -50,7 +50,7 @@ func (m *machine) addServer() error {
 		Args: []string{"slipway", "server", "--kubeconfig", kubeconfig, "--namespace", serverNamespace, "--listen", m.Settings.Listen.String(), "--cache-dir", cache, "--client-ca", clientCA},
 		Env:  append(m.Settings.outboundEnv(), "HOME="+cache, "USER=slipway"),
 	}
-	for _, name := range m.Settings.hosts() {
+	for _, name := range m.manager.Hosts {
 		process.Args = append(process.Args, "--tls-san", name)
 	}
 	paths := []string{filepath.Dir(kubeconfig), cache}

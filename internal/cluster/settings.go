@@ -9,14 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"slipway.dev/slipway/internal/cluster/controlplane"
@@ -42,6 +41,7 @@ type Settings struct {
 	Registries node.Registries `json:"registries,omitzero"`
 	Proxy      Proxy           `json:"proxy,omitzero"`
 	Caller     *datadir.Owner  `json:"caller,omitempty"` // who last ran it through sudo
+	Agent      *AgentSettings  `json:"agent,omitempty"`  // set by "slipway node run"
 }
 
 // Proxy says how images and sources are fetched. An empty field falls back on the environment of "slipway up".
@@ -49,16 +49,6 @@ type Proxy struct {
 	HTTP   string `json:"http,omitempty"`
 	HTTPS  string `json:"https,omitempty"`
 	Except string `json:"except,omitempty"` // as in NO_PROXY
-}
-
-// ReadText reads a file as an editor may have saved it: with a byte order mark, or as UTF-16.
-func ReadText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
 }
 
 // DefaultSettings are those of a cluster started with no flags.
@@ -70,7 +60,7 @@ func DefaultSettings() Settings {
 // LoadSettings returns the settings kept in dir, or the defaults if it has none.
 func LoadSettings(dir datadir.Dir) (Settings, error) {
 	s := DefaultSettings()
-	data, err := ReadText(dir.SettingsFile())
+	data, err := datadir.ReadText(dir.SettingsFile())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return s, nil
@@ -123,11 +113,6 @@ func (s Settings) Validate() error {
 	if s.Listen.Port() == 0 || s.APIPort == 0 {
 		return errors.New("a port must be between 1 and 65535")
 	}
-	for _, name := range s.TLSNames {
-		if _, err := netip.ParseAddr(name); err != nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) > 0 {
-			return fmt.Errorf("%q cannot go in a certificate: give a lower-case DNS name or an IP address", name)
-		}
-	}
 	for _, root := range s.FileRoots {
 		if !filepath.IsAbs(root) {
 			return fmt.Errorf("the file root %q is not an absolute path", root)
@@ -139,7 +124,16 @@ func (s Settings) Validate() error {
 			return errors.New("a proxy must be an http, https or socks5 URL, such as http://proxy.example.com:3128")
 		}
 	}
-	return errors.Join(s.Ranges.Validate(), s.Registries.Validate())
+	return errors.Join(s.Ranges.Validate(), s.Registries.Validate(), validateHosts(s.TLSNames), s.Agent.validate())
+}
+
+func validateHosts(names []string) error {
+	for _, name := range names {
+		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(name, "*."))) > 0 {
+			return fmt.Errorf("%q cannot go in a certificate: give a lower-case DNS name or an IP address", name)
+		}
+	}
+	return nil
 }
 
 func (s Settings) serverURL() string {

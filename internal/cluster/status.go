@@ -8,13 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net/netip"
 	"os"
-	"slices"
-	"sync"
 	"time"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/engine"
 	"slipway.dev/slipway/internal/cluster/image"
@@ -32,6 +30,7 @@ const (
 	Absent   State = "absent" // the folder holds no cluster
 	Stopped  State = "stopped"
 	Crashed  State = "crashed" // its supervisor ended without cleaning up
+	Waiting  State = "waiting" // blank, until it is initialised or joined
 	Starting State = "starting"
 	Ready    State = "ready"
 	Degraded State = "degraded" // a component that was ready is not
@@ -42,6 +41,9 @@ const (
 type Status struct {
 	Version    int                 `json:"version"`
 	State      State               `json:"state"`
+	Message    string              `json:"message,omitempty"` // what it waits for
+	Role       clusterapi.Role     `json:"role,omitempty"`
+	Agent      *AgentStatus        `json:"agent,omitempty"`
 	DataDir    datadir.Dir         `json:"dataDir"`
 	PID        int                 `json:"pid,omitempty"` // of the supervisor
 	StartedAt  time.Time           `json:"startedAt,omitzero"`
@@ -50,6 +52,12 @@ type Status struct {
 	Kubernetes string              `json:"kubernetes,omitempty"`
 	Node       *NodeStatus         `json:"node,omitempty"`
 	Components []supervisor.Status `json:"components,omitempty"`
+}
+
+// AgentStatus describes the node port of "slipway node run".
+type AgentStatus struct {
+	Listen netip.AddrPort         `json:"listen"`
+	Key    clusterapi.Fingerprint `json:"key"`
 }
 
 // NodeStatus describes the part of the machine that runs pods.
@@ -131,69 +139,4 @@ func Images(dir datadir.Dir) (image.Store, error) {
 		return image.Store{}, errors.New("containerd is not running; 'slipway status' says why")
 	}
 	return image.Store{Engine: status.Engine, Socket: socket, Snapshotter: status.Node.Snapshotter}, nil
-}
-
-// board publishes the supervisor's view: to the status file, the log and whoever started the cluster.
-type board struct {
-	mu      sync.Mutex
-	status  Status
-	report  func(Event)
-	started bool
-}
-
-func newBoard(status Status, report func(Event)) *board {
-	status.Version, status.State, status.PID = statusVersion, Starting, os.Getpid()
-	return &board{status: status, report: report}
-}
-
-func (b *board) update(components []supervisor.Status) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, c := range components {
-		if c.State != supervisor.Waiting && !slices.Contains(b.status.Components, c) {
-			slog.Info(c.Name+" is "+string(c.State), "restarts", c.Restarts, "message", c.Message)
-		}
-	}
-	b.status.Components = components
-	if b.status.State != Stopping {
-		b.report(Event{Components: components})
-	}
-	b.write()
-}
-
-func (b *board) announce() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.started = true
-	b.write()
-	b.report(Event{Ready: new(b.status)})
-}
-
-func (b *board) close() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.status.State = Stopping
-	b.write()
-}
-
-func (b *board) write() {
-	if b.started && b.status.State != Stopping {
-		b.status.State = Ready
-		if slices.ContainsFunc(b.status.Components, func(c supervisor.Status) bool { return c.State != supervisor.Ready }) {
-			b.status.State = Degraded
-		}
-	}
-	// Every user can read this file, and the lines after a message's first quote a log.
-	public := b.status
-	public.Components = slices.Clone(public.Components)
-	for i := range public.Components {
-		public.Components[i].Message = public.Components[i].Summary()
-	}
-	data, err := json.Marshal(public)
-	if err == nil {
-		err = datadir.File{Data: data, Mode: 0o644}.Write(b.status.DataDir.StatusFile())
-	}
-	if err != nil {
-		slog.Warn("could not write the status", "error", err)
-	}
 }

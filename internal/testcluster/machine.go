@@ -32,6 +32,8 @@ type Machine struct {
 	Dir datadir.Dir
 	Bin string
 	Env []string // of every command; it names no cluster but through SLIPWAY_DATA_DIR
+
+	netns string // the path of its own network namespace, if it has one
 }
 
 // Result is what a command printed, and its exit status.
@@ -141,6 +143,9 @@ func (m *Machine) Down(t testing.TB) {
 // Command prepares one run of slipway.
 func (m *Machine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(m.Bin, args...)
+	if m.netns != "" {
+		cmd = exec.Command("nsenter", append([]string{"--net=" + m.netns, m.Bin}, args...)...)
+	}
 	cmd.Env = slices.Clone(m.Env)
 	return cmd
 }

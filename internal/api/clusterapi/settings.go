@@ -14,7 +14,7 @@ type ClusterSettings struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Spec   SettingsSpec   `json:"spec,omitempty"`
+	Spec SettingsSpec `json:"spec,omitempty"`
 	// +optional
 	Status SettingsStatus `json:"status,omitzero"`
 }
@@ -101,6 +101,9 @@ type Reference struct {
 	EndorsementKeys []Fingerprint `json:"endorsementKeys,omitempty"`
 	States          []BootState   `json:"states,omitempty"`
 }
+
+// Empty reports whether there is nothing to attest against.
+func (r Reference) Empty() bool { return len(r.EndorsementKeys)+len(r.States) == 0 }
 
 // Fingerprint is the SHA-256 of a public key's DER form.
 //

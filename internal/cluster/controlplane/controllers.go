@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -19,7 +20,8 @@ func (c Config) controllerManager(folder *pki.Folder) (supervisor.Component, err
 	client, clientErr := c.SupervisorClient()
 	clientCert, clientKey := folder.Pair("kube-controller-manager/client-signer", c.Keys.Client.Signer)
 	servingCert, servingKey := folder.Pair("kube-controller-manager/serving-signer", c.Keys.Serving.Signer)
-	process := c.process(ControllerManager, append(args,
+	process := c.process(ControllerManager, append(append(args, c.Tuning.controllerFlags()...),
+		"--cluster-name="+cmp.Or(c.ClusterName, pki.DefaultName),
 		"--use-service-account-credentials",
 		"--root-ca-file="+folder.File("kube-controller-manager/serving-ca.crt", c.Keys.Serving.Bundle),
 		"--service-account-private-key-file="+folder.File("kube-controller-manager/service-account.key", c.Keys.ServiceAccountKey),
@@ -69,7 +71,7 @@ func (c Config) controller(folder *pki.Folder, name string, port uint16) ([]stri
 		"--tls-private-key-file=" + key,
 		"--profiling=false",
 		// With one manager, an election would only make each restart wait for the old lease.
-		"--leader-elect=false",
+		fmt.Sprint("--leader-elect=", c.Peer.IsValid()),
 		// The API server's priority and fairness does the limiting.
 		"--kube-api-qps=5000",
 		"--kube-api-burst=10000",

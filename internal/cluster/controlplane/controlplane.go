@@ -61,6 +61,11 @@ type Config struct {
 	ServiceRange netip.Prefix
 	Grants       []Grant // rights beyond those of the control plane itself
 	NoScheduler  bool
+
+	ClusterName string
+	Tuning      Tuning
+	Peer        netip.Addr // where other managers reach this one; unset if there can be none
+	RaftPeers   string     // the group that etcd is to join, as NAME=URL,...; empty only for a cluster's first member
 }
 
 // OpenKeyring loads the keys in dir, or makes them if dir holds no cluster yet.
@@ -80,8 +85,14 @@ func OpenKeyring(dir datadir.Dir) (*pki.Keyring, error) {
 
 // Access issues a credential for user, which reaches the API server on this machine.
 func (c Config) Access(user string, groups ...string) (pki.Access, error) {
-	pair, err := c.Keys.Client.Issue(pki.Subject{Name: user, Groups: groups, Client: true})
-	return pki.Access{Server: localURL(c.Ports.API), Trust: c.Keys.Serving.Bundle, Pair: pair}, err
+	return c.AccessFor(pki.Subject{Name: user, Groups: groups})
+}
+
+// AccessFor is Access for a subject that says more, such as a lifetime.
+func (c Config) AccessFor(subject pki.Subject) (pki.Access, error) {
+	subject.Client = true
+	pair, err := c.Keys.Client.Issue(subject)
+	return pki.Access{Cluster: c.ClusterName, Server: localURL(c.Ports.API), Trust: c.Keys.Serving.Bundle, Pair: pair}, err
 }
 
 // Components writes the control plane's keys to the runtime folder and returns what to run.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -153,9 +152,7 @@ func (a awsService) key(ctx context.Context, name string) ([]byte, error) {
 
 // create never replaces a key. If somebody else stored one first, that is the key.
 func (a awsService) create(ctx context.Context, name string) error {
-	key := make([]byte, keySize)
-	_, _ = rand.Read(key) // it cannot fail
-	wrapped, err := a.callKMS(ctx, "Encrypt", name, kmsMessage{Plaintext: key})
+	wrapped, err := a.callKMS(ctx, "Encrypt", name, kmsMessage{Plaintext: random()})
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,11 @@ type Balancer struct {
 	Address  netip.Addr      // the node's
 	Listen   netip.Addr      // loopback, one more address, or unspecified for all
 	Reserved map[Port]string // the cluster's own ports and who has each, even while it restarts
+
+	// In a cluster of several machines, Underlay is the one outside address that this node
+	// publishes, and Foreign tells the addresses that other nodes publish in the same list.
+	Underlay netip.Addr
+	Foreign  func(netip.Addr) bool
 }
 
 type controller struct {
@@ -164,7 +169,9 @@ func (h *hold) close() {
 // ingress lists the addresses that others can reach first, since clients show the first.
 func (c *controller) ingress() []corev1.LoadBalancerIngress {
 	var addresses []netip.Addr
-	if c.Listen.IsUnspecified() {
+	if c.Underlay.IsValid() {
+		addresses = append(addresses, c.Underlay)
+	} else if c.Listen.IsUnspecified() {
 		addresses = slices.DeleteFunc(network.HostAddresses(), func(a netip.Addr) bool { return a == c.Address })
 	} else if !c.Listen.IsLoopback() {
 		addresses = append(addresses, c.Listen)
@@ -176,7 +183,27 @@ func (c *controller) ingress() []corev1.LoadBalancerIngress {
 	return ingress
 }
 
+// share keeps the other nodes' entries and the present order, so that no two nodes take turns to write.
+func share(present, own []corev1.LoadBalancerIngress, foreign func(netip.Addr) bool) []corev1.LoadBalancerIngress {
+	has := func(list []corev1.LoadBalancerIngress, ip string) bool {
+		return slices.ContainsFunc(list, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == ip })
+	}
+	merged := slices.DeleteFunc(slices.Clone(present), func(entry corev1.LoadBalancerIngress) bool {
+		address, _ := netip.ParseAddr(entry.IP)
+		return !foreign(address) && !has(own, entry.IP)
+	})
+	for _, entry := range own {
+		if !has(merged, entry.IP) {
+			merged = append(merged, entry)
+		}
+	}
+	return merged
+}
+
 func (c *controller) publish(ctx context.Context, service *corev1.Service, ingress []corev1.LoadBalancerIngress) error {
+	if c.Underlay.IsValid() {
+		ingress = share(service.Status.LoadBalancer.Ingress, ingress, c.Foreign)
+	}
 	if equality.Semantic.DeepEqual(service.Status.LoadBalancer.Ingress, ingress) {
 		return nil
 	}

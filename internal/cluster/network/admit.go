@@ -31,11 +31,16 @@ var admittedHandle = regexp.MustCompile(`(?m)comment "` + admitComment + `" # ha
 type admission struct{ nft, iptables string }
 
 func (n Network) admissions() map[string][]admission {
-	in, out := `iifname "`+Bridge+`"`, `oifname "`+Bridge+`"`
-	return map[string][]admission{
-		"forward": {{in, "-i " + Bridge}, {out, "-o " + Bridge}},
-		"input":   {{in + " ip daddr " + n.Address().String(), "-i " + Bridge + " -d " + n.Address().String()}},
+	links, all := []string{Bridge}, map[string][]admission{}
+	if n.Underlay.IsValid() {
+		links = append(links, Overlay)
 	}
+	for _, link := range links {
+		in, out := `iifname "`+link+`"`, `oifname "`+link+`"`
+		all["forward"] = append(all["forward"], admission{in, "-i " + link}, admission{out, "-o " + link})
+		all["input"] = append(all["input"], admission{in + " ip daddr " + n.Address().String(), "-i " + link + " -d " + n.Address().String()})
+	}
+	return all
 }
 
 // KeepAdmitted repeats Admit until ctx ends, since a firewall may start or reload at any time.

@@ -32,6 +32,8 @@ type Network struct {
 	Owner  string // the data folder's ID
 	Ranges Ranges
 	Subnet netip.Prefix // within Ranges.Pods
+	// Underlay is the address at which other machines reach this one. A one-machine cluster has none, and no overlay.
+	Underlay netip.Addr
 }
 
 // Address is the node's own.
@@ -99,8 +101,13 @@ func (n Network) Setup(ctx context.Context) error {
 	if err := n.addBridge(found); err != nil {
 		return fmt.Errorf("set up the bridge %s: %w", Bridge, err)
 	}
-	if err := nft(ctx, n.rules(found.Forwarding == "0")); err != nil {
+	if err := nft(ctx, n.rules(found.Forwarding == "0")+n.overlayRules()); err != nil {
 		return err
+	}
+	if n.Underlay.IsValid() {
+		if err := n.addOverlay(); err != nil {
+			return fmt.Errorf("set up the overlay %s: %w", Overlay, err)
+		}
 	}
 	if found.Forwarding == "0" {
 		if err := os.WriteFile(forwarding, []byte("1"), 0); err != nil {
@@ -159,7 +166,7 @@ func Teardown(ctx context.Context, owner string) error {
 	}
 	for _, link := range links {
 		// It would go with its pod's namespace, but the kernel frees those at leisure.
-		if link.Attrs().MasterIndex == bridge.Attrs().Index && link.Type() == "veth" {
+		if (link.Attrs().MasterIndex == bridge.Attrs().Index && link.Type() == "veth") || link.Attrs().Name == Overlay {
 			_ = netlink.LinkDel(link)
 		}
 	}

@@ -25,6 +25,7 @@ func (n Network) CNIConfig(leases string) string {
     {
       "type": "bridge",
       "bridge": %q,
+      "mtu": %d,
       "isGateway": true,
       "hairpinMode": true,
       "ipam": {
@@ -37,5 +38,5 @@ func (n Network) CNIConfig(leases string) string {
     {"type": "portmap", "backend": "nftables", "capabilities": {"portMappings": true}}
   ]
 }
-`, Bridge, leases, n.Subnet, n.Address(), lower, upper)
+`, Bridge, n.mtu(), leases, n.Subnet, n.Address(), lower, upper)
 }

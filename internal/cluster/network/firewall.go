@@ -24,15 +24,15 @@ func (n Network) rules(turnedOnForwarding bool) string {
 	// Bridges stay open for a Docker or libvirt that starts later.
 	forward := ""
 	if turnedOnForwarding {
-		forward = `meta iifkind "bridge" accept; meta oifkind "bridge" accept; drop`
+		forward = `meta iifkind "bridge" accept; meta oifkind "bridge" accept; iifname "` + Overlay + `" accept; oifname "` + Overlay + `" accept; drop`
 	}
-	return strings.NewReplacer("TABLE", ownTable, "BRIDGE", Bridge, "FORWARD", forward,
+	return strings.NewReplacer("TABLE", ownTable, "BRIDGE", Bridge, "OVERLAY", Overlay, "FORWARD", forward,
 		"PODS", n.Ranges.Pods.String(), "SERVICES", n.Ranges.Services.String()).Replace(`
 table ip TABLE {
 	chain private {
 		type filter hook prerouting priority raw
-		iifname != { "lo", "BRIDGE" } ip daddr { PODS, SERVICES } drop comment "a neighbour may not route to the cluster"
-		iifname "BRIDGE" ip daddr 127.0.0.0/8 drop comment "a pod may not reach the loopback of the host"
+		iifname != { "lo", "BRIDGE", "OVERLAY" } ip daddr { PODS, SERVICES } drop comment "a neighbour may not route to the cluster"
+		iifname { "BRIDGE", "OVERLAY" } ip daddr 127.0.0.0/8 drop comment "a pod may not reach the loopback of the host"
 	}
 	chain transit {
 		type filter hook forward priority filter
@@ -45,7 +45,7 @@ table ip TABLE {
 	}
 	chain outbound {
 		type nat hook postrouting priority srcnat
-		ip saddr PODS oifname != { "lo", "BRIDGE" } masquerade
+		ip saddr PODS oifname != { "lo", "BRIDGE", "OVERLAY" } masquerade
 	}
 }
 `)

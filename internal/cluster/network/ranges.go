@@ -11,6 +11,7 @@ package network
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"net/netip"
 
@@ -37,6 +38,15 @@ var candidates = []string{
 
 // FirstSubnet is the pod subnet of a cluster's first node.
 func (r Ranges) FirstSubnet() netip.Prefix { return netip.PrefixFrom(r.Pods.Addr(), subnetBits) }
+
+// Subnets gives each node's share of the pod range, in order.
+func (r Ranges) Subnets() iter.Seq[netip.Prefix] {
+	return func(yield func(netip.Prefix) bool) {
+		for first := r.Pods.Addr(); r.Pods.Contains(first) && yield(netip.PrefixFrom(first, subnetBits)); {
+			first = offset(first, 255).Next()
+		}
+	}
+}
 
 // APIAddress is the address of the Service "kubernetes".
 func (r Ranges) APIAddress() netip.Addr { return r.Services.Addr().Next() }
@@ -90,7 +100,7 @@ func Uses() ([]Use, error) {
 		if link, err := net.InterfaceByIndex(route.LinkIndex); err == nil {
 			by = link.Name
 		}
-		if by != Bridge {
+		if by != Bridge && by != Overlay {
 			uses = append(uses, Use{prefix, by})
 		}
 	}
@@ -134,6 +144,17 @@ func clash(prefix netip.Prefix, uses []Use) error {
 		}
 	}
 	return nil
+}
+
+// DefaultAddress is the one from which this machine reaches the world, else its first, else none.
+func DefaultAddress() netip.Addr {
+	// Only the routing table is asked, about an address that is kept for documentation.
+	if routes, err := netlink.RouteGet(net.IPv4(203, 0, 113, 1)); err == nil && len(routes) > 0 {
+		if address, ok := netip.AddrFromSlice(routes[0].Src); ok {
+			return address.Unmap()
+		}
+	}
+	return append(HostAddresses(), netip.Addr{})[0]
 }
 
 // HostAddresses lists the machine's IPv4 addresses that others might reach it by.

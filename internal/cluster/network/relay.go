@@ -16,6 +16,10 @@ import (
 // gives for it, or closes it if that address is not valid. When ctx ends, it
 // closes the listener and every connection.
 func Relay(ctx context.Context, listener net.Listener, target func(net.Conn) netip.AddrPort) {
+	accept(ctx, listener, func(conn net.Conn) { join(ctx, conn, target(conn)) })
+}
+
+func accept(ctx context.Context, listener net.Listener, serve func(net.Conn)) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	var open sync.WaitGroup
 	defer open.Wait()
@@ -27,7 +31,7 @@ func Relay(ctx context.Context, listener net.Listener, target func(net.Conn) net
 			time.Sleep(100 * time.Millisecond) // out of file descriptors, most likely
 			continue
 		}
-		open.Go(func() { join(ctx, conn, target(conn)) })
+		open.Go(func() { serve(conn) })
 	}
 }
 
@@ -36,10 +40,12 @@ func join(ctx context.Context, client net.Conn, target netip.AddrPort) {
 	if !target.IsValid() {
 		return
 	}
-	server, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", target.String())
-	if err != nil {
-		return
+	if server, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, "tcp", target.String()); err == nil {
+		splice(ctx, client, server)
 	}
+}
+
+func splice(ctx context.Context, client, server net.Conn) {
 	hangUp := func() { _, _ = client.Close(), server.Close() }
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
 	discoveryapply "k8s.io/client-go/applyconfigurations/discovery/v1"
+	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
@@ -120,14 +121,15 @@ func (n *Node) corefile(kubeconfig string, upstream []netip.Addr) string {
 `, DNSPort, n.Network.Address(), n.Domain, kubeconfig, forward, n.swarmNames())
 }
 
-// PublishDNS makes the Service kube-dns lead this node's pods to this node's CoreDNS. It needs a manager's rights.
-func (c Config) PublishDNS(ctx context.Context, client kubernetes.Interface, options metav1.ApplyOptions) error {
+// PublishDNS makes the Service kube-dns lead this node's pods to this node's CoreDNS, for as long as owner exists.
+// It needs a manager's rights.
+func (c Config) PublishDNS(ctx context.Context, client kubernetes.Interface, options metav1.ApplyOptions, owner *metaapply.OwnerReferenceApplyConfiguration) error {
 	const name = "kube-dns"
 	service := coreapply.ServiceSpec().WithClusterIP(c.Network.Ranges.DNSAddress().String()).
 		WithInternalTrafficPolicy(corev1.ServiceInternalTrafficPolicyLocal)
 	slice := discoveryapply.EndpointSlice(name+"-"+c.Name, metav1.NamespaceSystem).
 		WithLabels(map[string]string{discoveryv1.LabelServiceName: name, discoveryv1.LabelManagedBy: "slipway.dev"}).
-		WithAddressType(discoveryv1.AddressTypeIPv4).
+		WithOwnerReferences(owner).WithAddressType(discoveryv1.AddressTypeIPv4).
 		WithEndpoints(discoveryapply.Endpoint().WithAddresses(c.Network.Address().String()).WithNodeName(c.Name))
 	for _, port := range []struct {
 		name     string

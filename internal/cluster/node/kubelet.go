@@ -67,7 +67,7 @@ func (n *Node) kubelet(folder *pki.Folder) (supervisor.Component, error) {
 	config := folder.File("kubelet/config.yaml", fmt.Sprintf(kubeletConfig,
 		n.Network.Address(), KubeletPort, cert, key, folder.File("kubelet/client-ca.crt", n.Credentials.Clients),
 		n.Domain, n.Network.Ranges.DNSAddress(), folder.File("kubelet/resolv.conf", n.resolvConf()),
-		"/"+Cgroup(n.Dir), oomScore()))
+		"/"+Cgroup(n.Dir), oomScore())+n.heartbeat())
 	process := n.process(Kubelet,
 		"--config="+config,
 		"--kubeconfig="+folder.Kubeconfig("kubelet/client", n.Credentials.Kubelet),
@@ -95,6 +95,14 @@ func (n *Node) kubelet(folder *pki.Folder) (supervisor.Component, error) {
 			return reportedReady(node, since)
 		},
 	}, errors.Join(err, linkErr)
+}
+
+// heartbeat counts on kubelet renewing its lease after a quarter of its duration.
+func (n *Node) heartbeat() string {
+	if n.Heartbeat == 0 {
+		return ""
+	}
+	return fmt.Sprintf("nodeStatusUpdateFrequency: %s\nnodeStatusReportFrequency: 5m\nnodeLeaseDurationSeconds: %.0f\n", n.Heartbeat, 4*n.Heartbeat.Seconds())
 }
 
 // reportedReady ignores what the node said before the cluster was last stopped.

@@ -50,9 +50,11 @@ var Programs = append([]string{Containerd, "ctr", shim, Kubelet, Proxy, DNS, "pa
 
 // Credentials are what a manager issues to a node.
 type Credentials struct {
-	Kubelet, Proxy, DNS pki.Access
-	Serving             pki.Pair // kubelet's, for the node's address
-	Clients             string   // the bundle that vouches for kubelet's callers
+	Kubelet pki.Access `json:"kubelet"`
+	Proxy   pki.Access `json:"proxy"`
+	DNS     pki.Access `json:"dns"`
+	Serving pki.Pair   `json:"serving"` // kubelet's, for the node's address
+	Clients string     `json:"clients"` // the bundle that vouches for kubelet's callers
 }
 
 // Config describes one node.
@@ -67,6 +69,9 @@ type Config struct {
 	ProxyEnv    []string // HTTP_PROXY and its kin, for pulling images
 	Credentials Credentials
 	Needs       []string // components after which the API server accepts the credentials
+
+	Heartbeat   time.Duration // how often kubelet reports; upstream's default if zero
+	Conformance bool          // kube-proxy listens where upstream's does
 }
 
 // Node is a host that has been prepared to run pods.

@@ -15,7 +15,11 @@ import (
 
 func (n *Node) proxy(folder *pki.Folder) supervisor.Component {
 	nodePorts := n.Network.Address().String() + "/32"
-	if n.Listen.IsUnspecified() {
+	health := ""
+	if n.Conformance {
+		health = "0.0.0.0:10256"
+	}
+	if n.Listen.IsUnspecified() || n.Conformance {
 		nodePorts = "0.0.0.0/0"
 	} else if n.Listen.IsGlobalUnicast() {
 		nodePorts += "," + n.Listen.String() + "/32"
@@ -27,7 +31,7 @@ func (n *Node) proxy(folder *pki.Folder) supervisor.Component {
 		"--proxy-mode=nftables",
 		"--cluster-cidr="+n.Network.Ranges.Pods.String(),
 		"--nodeport-addresses="+nodePorts,
-		"--healthz-bind-address=",
+		"--healthz-bind-address="+health,
 		"--metrics-bind-address=",
 		fmt.Sprint("--oom-score-adj=", oomScore()),
 		// Zero leaves the host's connection tracking as it is.

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 
@@ -9,11 +10,15 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
+// DefaultName is that of a cluster that was given none.
+const DefaultName = "slipway"
+
 // Access is one identity's way to the API server.
 type Access struct {
-	Server string // an https URL
-	Trust  string // the serving authority's bundle
-	Pair   Pair
+	Cluster string `json:"cluster,omitempty"` // its name
+	Server  string `json:"server"`            // an https URL
+	Trust   string `json:"trust"`             // the serving authority's bundle
+	Pair    Pair   `json:"pair"`
 }
 
 // RESTConfig has no rate limit: the API server's priority and fairness does the limiting.
@@ -28,7 +33,7 @@ func (a Access) RESTConfig() *rest.Config {
 
 // Kubeconfig returns a file that refers to no other.
 func (a Access) Kubeconfig() ([]byte, error) {
-	const name = "slipway"
+	name := cmp.Or(a.Cluster, DefaultName)
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: a.Server, CertificateAuthorityData: []byte(a.Trust)}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: []byte(a.Pair.Cert), ClientKeyData: []byte(a.Pair.Key)}},

@@ -7,6 +7,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -21,9 +22,11 @@ import (
 	"time"
 )
 
+// LeafLifetime is how long a certificate lasts unless its subject says otherwise.
+const LeafLifetime = 365 * 24 * time.Hour
+
 const (
 	authorityLifetime = 10 * 365 * 24 * time.Hour
-	leafLifetime      = 365 * 24 * time.Hour
 	clockSkew         = time.Hour
 )
 
@@ -50,6 +53,8 @@ type Subject struct {
 	Groups []string
 	Hosts  []string // names and addresses at which it serves; none for a client alone
 	Client bool
+
+	Lifetime time.Duration
 }
 
 func newAuthority(name string) (Authority, error) {
@@ -74,7 +79,7 @@ func (a Authority) Issue(subject Subject) (Pair, error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: subject.Name, Organization: subject.Groups},
-		NotAfter:              time.Now().Add(leafLifetime),
+		NotAfter:              time.Now().Add(cmp.Or(subject.Lifetime, LeafLifetime)),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 	}
@@ -103,6 +108,23 @@ func (a Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM([]byte(a.Bundle))
 	return pool
+}
+
+// Roots returns each certificate of the bundle in DER.
+func (a Authority) Roots() (roots [][]byte) {
+	for block, rest := pem.Decode([]byte(a.Bundle)); block != nil; block, rest = pem.Decode(rest) {
+		roots = append(roots, block.Bytes)
+	}
+	return roots
+}
+
+// NewNodeKey makes the key by which a machine is known. Only the key counts, so its certificate need never be renewed.
+func NewNodeKey() (Pair, error) {
+	return sign(&x509.Certificate{
+		Subject:  pkix.Name{CommonName: "slipway-node"},
+		NotAfter: time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
+		KeyUsage: x509.KeyUsageDigitalSignature,
+	}, nil)
 }
 
 // sign certifies a new key, by itself if there is no signer.

@@ -51,6 +51,18 @@ func (m *Machine) Init(ctx context.Context, request *nodepb.InitRequest, progres
 	return success, err
 }
 
+// CheckSecret tries an init secret, by a Join that names no cluster and so changes nothing.
+func (m *Machine) CheckSecret(ctx context.Context, secret []byte) error {
+	stream, err := nodepb.NewNodeClient(m).Join(ctx, &nodepb.JoinRequest{InitSecret: secret})
+	if err == nil {
+		_, err = stream.Recv()
+	}
+	if status.Code(err) == codes.InvalidArgument {
+		return nil
+	}
+	return Plain(err)
+}
+
 // Join has the machine join a cluster, and returns its name. It asks again if the connection drops, until ctx ends.
 func (m *Machine) Join(ctx context.Context, request *nodepb.JoinRequest, progress func(string)) (name string, err error) {
 	err = persist(ctx, progress, func() error {

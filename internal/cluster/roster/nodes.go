@@ -52,6 +52,8 @@ type Node struct {
 	Message      string                       `json:"message,omitempty"` // why it is down
 	Availability Availability                 `json:"availability"`
 	Address      string                       `json:"address,omitempty"`
+	Endpoint     string                       `json:"endpoint,omitempty"` // HOST:PORT of a manager's node API
+	API          string                       `json:"api,omitempty"`      // a manager's URL for Kubernetes
 	Subnet       string                       `json:"subnet,omitempty"`
 	Key          clusterapi.Fingerprint       `json:"key,omitempty"`
 	Raft         *clusterapi.RaftStatus       `json:"raft,omitempty"`
@@ -59,6 +61,11 @@ type Node struct {
 	Version      string                       `json:"version,omitempty"` // of kubelet
 	Labels       map[string]string            `json:"labels,omitempty"`
 	Created      time.Time                    `json:"created"`
+}
+
+// Votes reports whether the machine is a manager that answers, and counts towards the quorum.
+func (n Node) Votes() bool {
+	return n.Role == clusterapi.Manager && n.Raft != nil && n.Raft.Reachable && !n.Raft.Learner
 }
 
 // ManagerStatus is a word for the machine's place in etcd, or "" for a worker that has none.
@@ -103,6 +110,10 @@ func (r *Roster) List(ctx context.Context) ([]Node, error) {
 			n.State = Pending
 		}
 		n.Role, n.Address, n.Subnet, n.Key = member.Spec.Role, cmp.Or(member.Spec.Address, n.Address), member.Spec.Subnet, member.Spec.Key
+		if member.Status.Raft != nil && member.Spec.Address != "" {
+			n.Endpoint = fmt.Sprintf("%s:%d", member.Spec.Address, member.Spec.Port)
+			n.API = fmt.Sprintf("https://%s:%d", member.Spec.Address, member.Spec.APIPort)
+		}
 		n.Raft, n.Attestation = member.Status.Raft, member.Status.Attestation
 		n.Attestation.State = cmp.Or(n.Attestation.State, clusterapi.Unattested)
 		all[n.Name] = n

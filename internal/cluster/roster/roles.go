@@ -54,8 +54,12 @@ func (r *Roster) member(ctx context.Context, name string) (Node, []Node, error) 
 func (r *Roster) SetRole(ctx context.Context, name string, role clusterapi.Role) error {
 	n, all, err := r.member(ctx, name)
 	switch {
-	case err != nil || n.Role == role:
+	case n.Role == role && n.Name != "":
+		return nil
+	case err != nil:
 		return err
+	case role != clusterapi.Worker && role != clusterapi.Manager:
+		return fault.Invalid.Errorf("%.40q is no role; use worker or manager", role)
 	case role == clusterapi.Manager && n.Attestation.State == clusterapi.AttestationFailed:
 		return fault.Precondition.Errorf("%s may not have the cluster's keys: %s", name, n.Attestation.Message)
 	case role == clusterapi.Manager && n.State == Down:

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/url"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,6 +29,8 @@ import (
 // Roster acts on one cluster.
 type Roster struct {
 	Kube kubernetes.Interface
+	// REST reaches the group slipway.dev.
+	REST rest.Interface
 	// Members reads and writes the records as they are, with none of the checks of the methods.
 	Members  *gentype.ClientWithList[*clusterapi.ClusterMember, *clusterapi.ClusterMemberList]
 	settings *gentype.Client[*clusterapi.ClusterSettings]
@@ -53,7 +56,7 @@ func New(config *rest.Config) (*Roster, error) {
 		return nil, err
 	}
 	return &Roster{
-		Kube: kube,
+		Kube: kube, REST: client,
 		Members: gentype.NewClientWithList(clusterapi.MemberResource.Resource, client, optionCodec{}, "",
 			func() *clusterapi.ClusterMember { return new(clusterapi.ClusterMember) }, func() *clusterapi.ClusterMemberList { return new(clusterapi.ClusterMemberList) }),
 		settings: gentype.NewClient(clusterapi.SettingsResource.Resource, client, optionCodec{}, "",
@@ -79,13 +82,14 @@ func (r *Roster) Settings(ctx context.Context) (*clusterapi.ClusterSettings, err
 	return settings, nil
 }
 
-// ChangeSettings stores what change makes of the settings. It may call change more than once.
+// ChangeSettings stores what change makes of the settings, if that differs. It may call change more than once.
 func (r *Roster) ChangeSettings(ctx context.Context, change func(*clusterapi.ClusterSettings) error) (settings *clusterapi.ClusterSettings, err error) {
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
 		if settings, err = r.Settings(ctx); err != nil {
 			return err
 		}
-		if err := change(settings); err != nil {
+		before := settings.DeepCopy()
+		if err := change(settings); err != nil || equality.Semantic.DeepEqual(before, settings) {
 			return err
 		}
 		if settings.ResourceVersion == "" {

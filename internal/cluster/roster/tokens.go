@@ -10,7 +10,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net"
 	"regexp"
 	"strings"
 	"time"
@@ -72,13 +71,13 @@ func (r *Roster) Invite(ctx context.Context, role clusterapi.Role, rotate bool) 
 	if role != clusterapi.Worker && role != clusterapi.Manager {
 		return invitation, fault.Invalid.Errorf("%q is no role; use worker or manager", role)
 	}
-	members, err := r.Members.List(ctx, metav1.ListOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return invitation, fmt.Errorf("list the managers: %w", err)
+	nodes, err := r.List(ctx)
+	if err != nil {
+		return invitation, err
 	}
-	for _, m := range members.Items {
-		if m.Spec.Role == clusterapi.Manager && m.Spec.Address != "" && m.Status.Raft != nil && m.Status.Raft.Reachable && !m.Status.Raft.Learner {
-			invitation.Managers = append(invitation.Managers, net.JoinHostPort(m.Spec.Address, fmt.Sprint(m.Spec.Port)))
+	for _, n := range nodes {
+		if n.Votes() && n.Endpoint != "" {
+			invitation.Managers = append(invitation.Managers, n.Endpoint)
 		}
 	}
 	if len(invitation.Managers) == 0 {
@@ -106,7 +105,10 @@ func (r *Roster) Invite(ctx context.Context, role clusterapi.Role, rotate bool) 
 		invitation.Token, invitation.Expires = fmt.Sprintf("SLWTKN-1-%s-%s", Pin(root.Bytes), stored.Data[string(role)]), expiry(stored, role)
 		return nil
 	})
-	return invitation, err
+	if err != nil {
+		return Invitation{}, err
+	}
+	return invitation, nil
 }
 
 func (r *Roster) renew(ctx context.Context, stored *corev1.Secret, role clusterapi.Role) error {

@@ -36,6 +36,9 @@ func (s *Supervisor) keep(ctx context.Context, u *unit) {
 		if ctx.Err() != nil {
 			return
 		}
+		if s.replaced(u) {
+			continue
+		}
 		if attempt >= startAttempts && !u.wasReady() {
 			s.fail(fmt.Errorf("%s did not start: %w", u.Name, err))
 		}
@@ -50,9 +53,20 @@ func (s *Supervisor) keep(ctx context.Context, u *unit) {
 	}
 }
 
+func (s *Supervisor) replaced(u *unit) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return u.next != nil
+}
+
 func (s *Supervisor) runOnce(ctx context.Context, u *unit) error {
 	s.set(u, Starting, nil)
 	ctx, cancel := context.WithCancel(ctx)
+	s.mu.Lock()
+	if u.interrupt = cancel; u.next != nil {
+		u.Run, u.Ready, u.next = u.next.Run, u.next.Ready, nil
+	}
+	s.mu.Unlock()
 	probed := make(chan struct{})
 	defer func() { cancel(); <-probed }()
 	go func() { defer close(probed); s.probe(ctx, u) }()

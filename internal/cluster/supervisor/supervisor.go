@@ -80,6 +80,10 @@ type unit struct {
 	cancel     context.CancelFunc
 	ready      chan struct{} // closed when first ready
 	done       chan struct{}
+
+	// Under the Supervisor's lock.
+	next      *Component // takes the place of the present one
+	interrupt context.CancelFunc
 }
 
 // Start begins to run components, and returns at once.
@@ -143,6 +147,22 @@ func (s *Supervisor) Stop() {
 		}
 		all.Wait()
 	})
+}
+
+// Replace stops the component of the same name and runs this one in its place, with the same needs.
+// It returns at once, and those that need the component stay up.
+func (s *Supervisor) Replace(component Component) {
+	for _, u := range s.units {
+		if u.Name != component.Name {
+			continue
+		}
+		s.set(u, Starting, nil)
+		s.mu.Lock()
+		if u.next = &component; u.interrupt != nil {
+			u.interrupt()
+		}
+		s.mu.Unlock()
+	}
 }
 
 // Status returns the state of every component, in the order given to Start.

@@ -47,6 +47,7 @@ var routes = map[string]func(*call) error{
 	"GET /version":                showVersion,
 	"GET /info":                   showInfo,
 	"GET /swarm":                  showSwarm,
+	"POST /swarm/update":          updateSwarm,
 	"GET /distribution/{name...}": resolveImage,
 
 	"GET /services":              listServices,
@@ -62,6 +63,7 @@ var routes = map[string]func(*call) error{
 	"GET /nodes":              listNodes,
 	"GET /nodes/{id}":         inspectNode,
 	"POST /nodes/{id}/update": updateNode,
+	"DELETE /nodes/{id}":      removeNode,
 
 	"GET /networks":         listNetworks,
 	"POST /networks/create": createNetwork,

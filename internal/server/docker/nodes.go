@@ -9,8 +9,9 @@ import (
 	"github.com/moby/moby/api/types/swarm"
 	corev1 "k8s.io/api/core/v1"
 
-	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/service/manage"
 	"slipway.dev/slipway/internal/service/placement"
 )
@@ -53,11 +54,26 @@ func nodeOut(n manage.Node, leader string) swarm.Node {
 	if n.Role == placement.RoleManager {
 		out.ManagerStatus = &swarm.ManagerStatus{Leader: n.ID == leader && n.Ready, Reachability: reachability, Addr: out.Status.Addr}
 	}
+	if n.Machine.Key != "" {
+		addMachine(&out, n.Machine)
+	}
 	return out
 }
 
+// addMachine puts what the managers know in place of what was guessed from the Node.
+func addMachine(out *swarm.Node, m roster.Node) {
+	out.Spec.Role, out.Status.Addr, out.ManagerStatus = swarm.NodeRole(m.Role), m.Address, nil
+	out.Description.Engine.Labels = map[string]string{"slipway.dev/attestation": string(m.Attestation.State)}
+	if m.Raft != nil {
+		out.ManagerStatus = &swarm.ManagerStatus{Leader: m.Raft.Leader, Reachability: swarm.ReachabilityUnreachable, Addr: cmp.Or(m.Endpoint, m.Address)}
+		if m.Raft.Reachable {
+			out.ManagerStatus.Reachability = swarm.ReachabilityReachable
+		}
+	}
+}
+
 func listNodes(c *call) error {
-	all, err := c.session.Nodes(c)
+	all, err := c.session.Machines(c)
 	if err != nil {
 		return err
 	}
@@ -80,9 +96,12 @@ func inspectNode(c *call) error {
 	if err != nil {
 		return err
 	}
-	all, err := c.session.Nodes(c)
+	all, err := c.session.Machines(c)
 	if err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(all, func(n manage.Node) bool { return n.ID == node.ID }); i >= 0 {
+		node = all[i]
 	}
 	return c.reply(nodeOut(node, self(all).ID))
 }
@@ -100,10 +119,18 @@ func updateNode(c *call) error {
 	if err != nil {
 		return err
 	}
-	if cmp.Or(string(spec.Role), node.Role) != node.Role {
-		return fault.Unimplemented.Errorf("the role of %s cannot be changed through docker", node.Name)
-	}
-	c.Notef("updated node %s, whose availability is %s", node.Name, spec.Availability)
-	_, err = c.session.UpdateNode(c, node.ID, version, manage.NodeSpec{Labels: spec.Labels, Availability: placement.Availability(spec.Availability)})
+	c.Notef("updated node %s, a %s whose availability is %s", node.Name, spec.Role, spec.Availability)
+	_, err = c.session.UpdateNode(c, node.ID, version, manage.NodeSpec{
+		Labels: spec.Labels, Availability: placement.Availability(spec.Availability), Role: clusterapi.Role(spec.Role),
+	})
 	return err
+}
+
+func removeNode(c *call) error {
+	node, err := c.session.Node(c, c.id())
+	if err != nil {
+		return err
+	}
+	c.Notef("removed node %s", node.Name)
+	return c.session.Roster.Remove(c, node.Name, c.flag("force"))
 }

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"strings"
@@ -38,10 +39,8 @@ func (c *call) cluster() swarm.ClusterInfo {
 	return swarm.ClusterInfo{ID: slipway.ID(c.session.Project), Spec: swarm.Spec{Annotations: swarm.Annotations{Name: c.session.Project, Labels: map[string]string{}}}}
 }
 
-func showSwarm(c *call) error { return c.reply(swarm.Swarm{ClusterInfo: c.cluster()}) }
-
 func showInfo(c *call) error {
-	nodes, err := c.session.Nodes(c)
+	nodes, err := c.session.Machines(c)
 	if err != nil {
 		return err
 	}
@@ -64,7 +63,7 @@ func showInfo(c *call) error {
 	for _, n := range nodes {
 		if n.Role == placement.RoleManager {
 			info.Swarm.Managers++
-			info.Swarm.RemoteManagers = append(info.Swarm.RemoteManagers, swarm.Peer{NodeID: n.ID, Addr: nodeOut(n, "").Status.Addr})
+			info.Swarm.RemoteManagers = append(info.Swarm.RemoteManagers, swarm.Peer{NodeID: n.ID, Addr: cmp.Or(n.Machine.Endpoint, nodeOut(n, "").Status.Addr)})
 		}
 	}
 	return c.reply(info)

@@ -24,6 +24,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/project"
 	"slipway.dev/slipway/internal/store"
@@ -58,6 +59,8 @@ type Session struct {
 type clients struct {
 	core coreclient.CoreV1Interface
 	own  store.Own
+	// Roster acts on the cluster's machines, tokens and settings.
+	Roster *roster.Roster
 }
 
 // As returns a caller's Session.
@@ -81,6 +84,9 @@ func (m *Manager) clientsOf(who rest.ImpersonationConfig) (c clients, err error)
 		config.Impersonate = who
 	}
 	if c.core, err = coreclient.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.Roster, err = roster.New(config); err != nil {
 		return c, err
 	}
 	if c.own, err = store.NewOwn(config); err == nil {

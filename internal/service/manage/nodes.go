@@ -3,14 +3,17 @@ package manage
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/service/placement"
 )
 
@@ -18,6 +21,8 @@ import (
 type Node struct {
 	placement.Node
 	Object *corev1.Node
+	// Machine is set by Machines. It has a Key if Slipway runs the node.
+	Machine roster.Node
 }
 
 // Version rises with each change.
@@ -37,11 +42,29 @@ func (s *Session) Nodes(ctx context.Context) ([]Node, error) {
 	nodes := make([]Node, len(list.Items))
 	for i := range list.Items {
 		n := placement.NodeOf(&list.Items[i])
-		if nodes[i] = (Node{n, &list.Items[i]}); limited {
-			nodes[i] = Node{placement.Node{Name: n.Name, ID: n.ID, Role: n.Role, Availability: n.Availability, Ready: n.Ready, Down: n.Down}, &corev1.Node{}}
+		if nodes[i] = (Node{Node: n, Object: &list.Items[i]}); limited {
+			nodes[i] = Node{Node: placement.Node{Name: n.Name, ID: n.ID, Role: n.Role, Availability: n.Availability, Ready: n.Ready, Down: n.Down}, Object: &corev1.Node{}}
 		}
 	}
 	return nodes, nil
+}
+
+// Machines is Nodes with what the managers know of each, if the caller may read that.
+func (s *Session) Machines(ctx context.Context) ([]Node, error) {
+	nodes, err := s.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := s.Roster.List(ctx)
+	if apierrors.IsForbidden(err) {
+		return nodes, nil
+	}
+	for _, machine := range machines {
+		if i := slices.IndexFunc(nodes, func(n Node) bool { return n.Name == machine.Name }); i >= 0 {
+			nodes[i].Machine = machine
+		}
+	}
+	return nodes, err
 }
 
 func (s *Session) mayListServices(ctx context.Context) error {
@@ -80,6 +103,8 @@ type NodeSpec struct {
 	// Labels replace the node's, except that those in Kubernetes' own domains stay if they are left out.
 	Labels       map[string]string
 	Availability placement.Availability
+	// Role, if set, promotes or demotes the node.
+	Role clusterapi.Role
 }
 
 // UpdateNode changes a node that is still at version.
@@ -112,10 +137,25 @@ func (s *Session) UpdateNode(ctx context.Context, ref string, version uint64, sp
 	default:
 		return node, fault.Invalid.Errorf("the availability %.40q is not active, pause or drain", spec.Availability)
 	}
+	if err := s.setRole(ctx, node, spec.Role); err != nil {
+		return node, err
+	}
 	if object, err = s.core.Nodes().Update(ctx, object, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
 		return node, ErrStale
 	} else if err != nil {
 		return node, err
 	}
-	return Node{placement.NodeOf(object), object}, nil
+	return Node{Node: placement.NodeOf(object), Object: object}, nil
+}
+
+func (s *Session) setRole(ctx context.Context, node Node, role clusterapi.Role) error {
+	if role == "" {
+		return nil
+	}
+	err := s.Roster.SetRole(ctx, node.Name, role)
+	// A caller who may not read the members can still send back the role that it was shown.
+	if apierrors.IsForbidden(err) && string(role) == node.Role {
+		return nil
+	}
+	return err
 }

@@ -1,0 +1,190 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"slipway.dev/slipway/internal/api/clusterapi"
+	"slipway.dev/slipway/internal/cluster/controlplane"
+	"slipway.dev/slipway/internal/cluster/etcd"
+	"slipway.dev/slipway/internal/cluster/membership"
+	"slipway.dev/slipway/internal/cluster/network"
+	"slipway.dev/slipway/internal/cluster/node"
+	"slipway.dev/slipway/internal/cluster/roster"
+	"slipway.dev/slipway/internal/cluster/supervisor"
+)
+
+const followPeriod = 2 * time.Second
+
+// follower keeps a running machine in step with the members and the settings.
+type follower struct {
+	*machine
+	roster  *roster.Roster
+	raft    *etcd.Client // nil on a worker
+	renewAt time.Time    // of a worker's credentials
+}
+
+// addFollower also runs beside, if given, on the same view.
+func (m *machine) addFollower(f *follower, needs string, beside func(context.Context, *membership.View)) {
+	var connected atomic.Bool
+	m.peers.Store(nil)
+	m.components = append(m.components, supervisor.Component{
+		Name: following, Needs: []string{needs},
+		Run: func(ctx context.Context) error {
+			var both sync.WaitGroup
+			defer both.Wait()
+			view, err := membership.Watch(ctx, f.roster)
+			if err != nil {
+				return err
+			}
+			if beside != nil {
+				both.Go(func() { beside(ctx, view) })
+			}
+			var last string
+			view.Repeat(ctx, followPeriod, func() {
+				err := f.connect(ctx, view.Members())
+				connected.Store(err == nil)
+				if err = errors.Join(err, f.tune(ctx, view), f.renew(ctx, view)); err != nil && ctx.Err() == nil && err.Error() != last {
+					last = err.Error()
+					slog.Warn("will try again", "controller", following, "error", err)
+				}
+			})
+			return nil
+		},
+		Ready: func(context.Context) error {
+			if !connected.Load() {
+				return errors.New("the other machines are not known yet")
+			}
+			return nil
+		},
+	})
+}
+
+// connect leads the overlay to the other machines, and remembers the managers for the next start.
+func (f *follower) connect(ctx context.Context, members []*clusterapi.ClusterMember) error {
+	r, name := f.record.get(), f.Settings.NodeName
+	if !r.Address.IsValid() {
+		return nil
+	}
+	if managers := membership.Managers(members, name); len(managers) > 0 {
+		if err := f.record.change(func(r *record) { r.Managers = managers }); err != nil {
+			return err
+		}
+	}
+	var peers []network.Peer
+	for _, member := range members {
+		address, addressErr := netip.ParseAddr(member.Spec.Address)
+		subnet, subnetErr := netip.ParsePrefix(member.Spec.Subnet)
+		if addressErr == nil && subnetErr == nil && address.Is4() && r.Cluster.Ranges.Pods.Contains(subnet.Addr()) && subnet != r.Subnet && !member.Spec.Pending {
+			peers = append(peers, network.Peer{Underlay: address, Subnet: subnet})
+		}
+	}
+	if known := f.peers.Load(); !f.WithNode() || (known != nil && slices.Equal(*known, peers)) {
+		return nil
+	}
+	if err := f.network().Connect(ctx, peers); err != nil {
+		return err
+	}
+	f.peers.Store(&peers)
+	return nil
+}
+
+// isPeer reports whether an address is another machine's.
+func (m *machine) isPeer(address netip.Addr) bool {
+	peers := m.peers.Load()
+	return peers != nil && slices.ContainsFunc(*peers, func(p network.Peer) bool { return p.Underlay == address || p.Address() == address })
+}
+
+// renew gets a worker its next ticket while the last still works, so that nothing stops if no manager answers.
+func (f *follower) renew(ctx context.Context, view *membership.View) error {
+	self := view.Member(f.Settings.NodeName)
+	if f.raft != nil || (self != nil && self.Spec.Key == f.fingerprint() && self.Spec.Role == clusterapi.Worker && time.Now().Before(f.renewAt)) {
+		return nil
+	}
+	ticket, err := f.askForTicket(ctx, f.renewal())
+	if errors.As(err, new(refusal)) && (self == nil || self.Spec.Key != f.fingerprint()) {
+		f.end(err)
+	} else if err == nil {
+		f.ticket = &ticket
+		f.end(errChanged)
+	}
+	return err
+}
+
+// tune restarts the components whose flags the settings have changed.
+func (f *follower) tune(ctx context.Context, view *membership.View) error {
+	have, want, name := f.record.get().Tuning, controlplane.TuningOf(view.Settings()), f.Settings.NodeName
+	var stale []string
+	if want.Heartbeat != have.Heartbeat {
+		stale = append(stale, node.Kubelet)
+	}
+	if want.Heartbeat != have.Heartbeat || want.CertExpiry != have.CertExpiry {
+		stale = append(stale, controlplane.ControllerManager)
+	}
+	if want.CertExpiry != have.CertExpiry {
+		f.renewAt = time.Time{}
+	}
+	switch digest := membership.Digest(want.Raft); {
+	case digest == membership.Digest(have.Raft):
+		if err := f.reportTuning(ctx, view.Member(name), digest); err != nil {
+			return err
+		}
+	case f.raft != nil && membership.MayRestart(view.Members(), name, digest):
+		stale = append(stale, controlplane.Etcd)
+	default:
+		want.Raft = have.Raft
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	if err := f.record.change(func(r *record) { r.Tuning = want }); err != nil {
+		return err
+	}
+	return f.reload(stale...)
+}
+
+// reportTuning lets the next manager take its turn, once this one's etcd is back.
+func (f *follower) reportTuning(ctx context.Context, self *clusterapi.ClusterMember, digest string) error {
+	s := f.supervisor.Load()
+	if f.raft == nil || self == nil || self.Status.Tuning == digest || s == nil ||
+		!slices.ContainsFunc(s.Status(), func(c supervisor.Status) bool { return c.Name == controlplane.Etcd && c.State == supervisor.Ready }) {
+		return nil
+	}
+	return f.roster.PatchMember(ctx, self.Name, "status", "tuning", digest)
+}
+
+// reload writes the keys and configuration afresh, and restarts those of the named components that run here.
+func (m *machine) reload(names ...string) error {
+	r := m.record.get()
+	var components []supervisor.Component
+	if r.Role == clusterapi.Manager {
+		manager := m.manager
+		manager.Tuning = r.Tuning
+		var err error
+		if components, err = manager.Components(); err != nil {
+			return err
+		}
+	}
+	if m.node != nil {
+		m.node.Heartbeat = r.Tuning.Heartbeat.Duration
+		more, err := m.node.Components()
+		if err != nil {
+			return err
+		}
+		components = append(components, more...)
+	}
+	for _, component := range components {
+		if slices.Contains(names, component.Name) {
+			m.supervisor.Load().Replace(component)
+		}
+	}
+	return nil
+}

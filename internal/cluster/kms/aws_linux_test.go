@@ -1,0 +1,104 @@
+package kms
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"reflect"
+	"strings"
+	"testing"
+
+	"slipway.dev/slipway/internal/source/sourcetest"
+	"slipway.dev/slipway/internal/testcluster"
+)
+
+func TestMain(m *testing.M) { testcluster.Main(m) }
+
+// The secret key has the characters that a second unescaping would spoil.
+const credentials = "region=eu-west-1&accessKeyID=operator&accessKey=se+cret%2541/key"
+
+// standInKMS has Encrypt and Decrypt for the one key alias/cluster. It checks whose the signature is, but not the signature.
+func standInKMS(t *testing.T) string {
+	block, err := aes.NewCipher(random())
+	sourcetest.Must(t, err)
+	box, err := cipher.NewGCMWithRandomNonce(block)
+	sourcetest.Must(t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in, out kmsMessage
+		err := json.NewDecoder(r.Body).Decode(&in)
+		switch bound := fmt.Append(nil, in.EncryptionContext); {
+		case in.KeyID != "alias/cluster" || !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/kms/aws4_request"):
+			http.Error(w, `{"__type": "NotFoundException"}`, http.StatusBadRequest)
+			return
+		case r.Header.Get("X-Amz-Target") == "TrentService.Encrypt":
+			out.CiphertextBlob = box.Seal(nil, nil, in.Plaintext, bound)
+		default:
+			out.Plaintext, err = box.Open(nil, nil, in.CiphertextBlob, bound)
+		}
+		if err != nil {
+			http.Error(w, `{"__type": "InvalidCiphertextException"}`, http.StatusBadRequest)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(out)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// startS3 runs SeaweedFS, which checks signatures, on its default ports in the tests' own network namespace.
+func startS3(t *testing.T) string {
+	folder := sourcetest.Files{"s3.json": `{"identities": [{"name": "operator", "actions": ["Admin", "Read", "Write", "List"],
+		"credentials": [{"accessKey": "operator", "secretKey": "se+cret%41/key"}]}]}`}.Write(t, t.TempDir())
+	cmd := exec.CommandContext(t.Context(), sourcetest.Tool(t, "weed"), "server", "-dir", folder, "-ip", "127.0.0.1", "-master.telemetry=false",
+		"-master.volumeSizeLimitMB", "16", "-volume.minFreeSpace", "0", "-s3", "-s3.config", "s3.json")
+	cmd.Dir, cmd.Env = folder, []string{"HOME=" + folder}
+	sourcetest.Must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return "http://127.0.0.1:8333"
+}
+
+func TestKeysAreWrappedByKMSAndKeptInS3(t *testing.T) {
+	testcluster.Isolated(t)
+	keysURI := "kms://aws?keyName=alias/cluster&endpoint=" + standInKMS(t) + "&" + credentials
+	storageURI := "storage://aws?bucket=keys&endpoint=" + startS3(t) + "&" + credentials
+	derive := func(keysURI, storageURI string) (Keys, error) {
+		service, err := Open(keysURI, storageURI)
+		sourcetest.Must(t, err)
+		return Derive(t.Context(), service, []byte("salt"))
+	}
+	service, err := Open(keysURI, storageURI)
+	sourcetest.Must(t, err)
+	bucket := service.(awsService).s3
+	testcluster.Eventually(t, "the bucket", func() error {
+		_, _ = bucket.call(t.Context(), http.MethodPut, "", http.Header{}, nil)
+		_, err := bucket.call(t.Context(), http.MethodPut, "ready", http.Header{}, []byte("ready"))
+		return err
+	})
+
+	first, err := derive(keysURI, storageURI)
+	sourcetest.Must(t, err)
+	sourcetest.Must(t, service.(awsService).create(t.Context(), "key-measurementSecret")) // as a rival would, too late
+	if second, err := derive(keysURI, storageURI); err != nil || !reflect.DeepEqual(first, second) || len(first.Secrets) != keySize {
+		t.Errorf("got %x and then %x, %v", first, second, err)
+	}
+	plain, err := service.key(t.Context(), "key-kubernetesSecrets")
+	sourcetest.Must(t, err)
+	stored, err := bucket.call(t.Context(), http.MethodGet, "key-kubernetesSecrets", http.Header{}, nil)
+	if err != nil || bytes.Contains(stored, plain) {
+		t.Errorf("the bucket has %x, %v", stored, err)
+	}
+
+	_, err = derive(keysURI, storageURI+"wrong")
+	sourcetest.WantError(t, err, "S3 answered 403 SignatureDoesNotMatch")
+	_, err = derive(strings.Replace(keysURI, "alias/cluster", "alias/other", 1), storageURI)
+	sourcetest.WantError(t, err, "KMS answered 400 NotFoundException")
+	_, err = bucket.call(t.Context(), http.MethodPut, "key-ownerSecret", http.Header{}, stored)
+	sourcetest.Must(t, err)
+	_, err = derive(keysURI, storageURI)
+	sourcetest.WantError(t, err, "key-ownerSecret", "InvalidCiphertextException")
+}
