@@ -178,7 +178,8 @@ var Permissions = map[string]Rule{
 
 	"POST /api/slipway/v1/projects/{project}/applications/{name}/uploads": changes(OnName, Applications, "override"),
 
-	// The console's pages and forms show and change nothing but through the methods above.
+	// The console's pages and forms call the methods above, except on services and nodes, where Kubernetes decides.
+	"console/Change": {Scope: SignedIn, Audited: true},
 	"console/Page":   {Scope: SignedIn},
 	"console/Public": {Scope: Public},
 	"console/SignIn": {Scope: Public, Audited: true},

@@ -29,6 +29,7 @@ import (
 
 // newHandler joins every protocol behind the one gate.
 func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, commands *command.Commands, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
+	services := manage.New(s)
 	api := &argo.API{
 		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands,
 		Connections: connection.New(s, d.Sources, d.Clusters),
@@ -36,9 +37,9 @@ func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, comm
 	entrance := gate.New(s, authority, log, metrics)
 	mux := rpc.NewMux(entrance, log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
 	api.AddRoutes(mux)
-	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect})
+	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect, Services: services})
 
-	mux.Mount(docker.New(entrance, manage.New(s), log))
+	mux.Mount(docker.New(entrance, services, log))
 
 	hooks := webhook.New(
 		func(key string) []byte { return keys.Read(s, webhook.Secret, key) },

@@ -156,8 +156,16 @@ func (a *appView) explainPods(nodes []v1alpha1.ResourceNode) {
 	for _, words := range order {
 		pod := alike[words][0]
 		p := problem{Tone: bad, Heading: "Pod " + pod.Name + " " + words, Detail: pod.Health.Message}
+		// The application's own message about such a pod is the plainer one, and need not be said twice.
+		if at := slices.IndexFunc(a.Problems, func(own problem) bool {
+			return own.condition == "" && slices.ContainsFunc(alike[words], func(n v1alpha1.ResourceNode) bool { return strings.Contains(own.Detail, "pod "+n.Name) })
+		}); at >= 0 {
+			p.Detail, a.Problems = a.Problems[at].Detail, slices.Delete(a.Problems, at, at+1)
+		} else if strings.HasPrefix(p.Detail, "back-off") {
+			p.Detail = "Its program exits, and Kubernetes waits longer before each new start."
+		}
 		if others := len(alike[words]) - 1; others > 0 {
-			p.Heading += " (" + plural(others, "other pod") + " too)"
+			p.Heading = "Each of " + plural(others+1, "pod") + " " + words
 		}
 		if a.May.Logs && !strings.Contains(words, "image") {
 			p.Links = append(p.Links, link{"Read its log", a.Path + "/logs?pod=" + url.QueryEscape(pod.Name)})

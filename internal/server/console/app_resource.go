@@ -17,7 +17,6 @@ type resourceView struct {
 	Node v1alpha1.ResourceNode
 	// Query names the object in the addresses of its forms.
 	Query, Manifest string
-	Facts           []string
 	Actions         []actionView
 	Events          []event
 	MayDelete       bool
@@ -51,7 +50,10 @@ func loadResource(v *visit) (*resourceView, error) {
 		app.Trouble = cmp.Or(app.Trouble, "It is not in the cluster, or not part of this application.")
 		return view, nil
 	}
-	view.Node, view.Facts = nodes[at], factsOf(nodes[at])
+	view.Node = nodes[at]
+	for i, info := range view.Node.Info {
+		view.Node.Info[i].Value = strings.TrimPrefix(info.Value, "Rev:")
+	}
 	live, err := ask(v, getResource, request)
 	if app.troubled(err) {
 		return view, nil

@@ -3,8 +3,10 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 )
@@ -84,6 +86,12 @@ var healthHeadings = map[v1alpha1.HealthStatusCode]string{
 	v1alpha1.HealthUnknown:     "Its health cannot be told",
 }
 
+// An application stays Progressing until its deadline, however hopeless. It needs
+// attention sooner if its health names what keeps a pod from running, or after slowStart.
+var obstacle = regexp.MustCompile(`pod \S+(?: keeps restarting| cannot be scheduled|, container \S+):`)
+
+const slowStart = 5 * time.Minute
+
 func problemsOf(app *v1alpha1.Application) (problems []problem) {
 	status, path := &app.Status, appPath(app.Name)
 	// Health that is unknown with no reason of its own follows from a condition.
@@ -91,6 +99,11 @@ func problemsOf(app *v1alpha1.Application) (problems []problem) {
 		p := problem{Tone: stateOf(status.Health.Status).Tone, Heading: heading, Detail: status.Health.Message}
 		if status.Health.Status == v1alpha1.HealthMissing && p.Detail == "" {
 			p.Detail = "Nothing is deployed. A sync creates it."
+		}
+		if since := status.Health.LastTransitionTime; p.Tone == busy && obstacle.MatchString(p.Detail) {
+			p.Tone, p.Heading = bad, "Its pods do not start"
+		} else if p.Tone == busy && since != nil && time.Since(since.Time) > slowStart {
+			p.Tone, p.Heading = warn, "It is taking long to become ready"
 		}
 		problems = append(problems, p)
 	}

@@ -2,18 +2,23 @@
 //
 // It holds no logic and no rights. A page or form calls the API's own methods within the
 // process, as its visitor, so the gate authorizes, masks and records each as over any protocol.
+// Services and nodes are reached as the visitor too, and Kubernetes decides on those.
 // All text reaches a page through html/template, and the script adds only text nodes.
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
+	"sync/atomic"
+	"time"
 
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/server/gate"
 	"slipway.dev/slipway/internal/server/rpc"
+	"slipway.dev/slipway/internal/service/manage"
 	"slipway.dev/slipway/internal/store"
 )
 
@@ -22,6 +27,7 @@ type Options struct {
 	Store     *store.Store
 	Authority *auth.Authority
 	Inspect   *inspect.Inspector
+	Services  *manage.Manager
 }
 
 // section is an entry of the menu, with all that is served beneath it. Its first page is where the entry leads.
@@ -36,11 +42,12 @@ type section struct {
 func (s section) Path() string { return s.pages[0].path }
 
 // sections is the registry: the menu, in order.
-func sections() []section { return []section{applications(), releases()} }
+func sections() []section { return []section{applications(), releases(), services(), nodes()} }
 
 // The console's rows of auth.Permissions.
 const (
 	rowPage   = "console/Page"
+	rowChange = "console/Change"
 	rowPublic = "console/Public"
 	rowSignIn = "console/SignIn"
 )
@@ -60,7 +67,7 @@ func Mount(mux *rpc.Mux, o Options) {
 			c.route("GET "+p.path, rowPage, func(v *visit) error { v.section = s.Label; return p.serve(v) })
 		}
 		for _, f := range s.forms {
-			c.route("POST "+f.path, rowPage, f.serve)
+			c.route("POST "+f.path, cmp.Or(f.row, rowPage), f.serve)
 		}
 		for _, l := range s.logs {
 			c.route("GET "+l.path, rowPage, l.serve)
@@ -99,7 +106,13 @@ type visit struct {
 	query url.Values
 
 	section, title string
-	commits        map[commitKey]*argo.RevisionMetadata
+	// reading is when the reading of a followed page began, while it lasts.
+	reading atomic.Pointer[time.Time]
+
+	// What a page that is followed need not ask again each time.
+	mayChange bool
+	askedAt   time.Time
+	commits   map[commitKey]*argo.RevisionMetadata
 }
 
 // ask calls one of the API's methods as the visitor.

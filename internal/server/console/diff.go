@@ -59,29 +59,52 @@ func compare(leftName, left, rightName, right string) comparison {
 			if op.Tag != 'e' {
 				c.Removed, c.Added = c.Removed+op.I2-op.I1, c.Added+op.J2-op.J1
 			}
-			for i, j := op.I1, op.J1; i < op.I2 || j < op.J2; i, j = i+1, j+1 {
-				if rows++; rows > maxDiffRows {
-					c.Omitted++
-					continue
-				}
-				row := diffRow{Changed: op.Tag != 'e'}
-				if i < op.I2 {
-					row.Old = diffLine{Number: i + 1, Head: a[i]}
-				}
-				if j < op.J2 {
-					row.New = diffLine{Number: j + 1, Head: b[j]}
-				}
-				if row.Changed && i < op.I2 && j < op.J2 {
-					mark(&row.Old, &row.New)
-				}
-				hunk = append(hunk, row)
+			for _, part := range align(a, b, op) {
+				hunk = append(hunk, rowsOf(a, b, part, op.Tag != 'e')...)
 			}
 		}
-		if len(hunk) > 0 {
+		kept := min(len(hunk), maxDiffRows-rows)
+		if hunk, rows, c.Omitted = hunk[:kept], rows+kept, c.Omitted+len(hunk)-kept; kept > 0 {
 			c.Hunks = append(c.Hunks, hunk)
 		}
 	}
 	return c
+}
+
+// align splits a replacement so that a field's old line stands beside its new one.
+func align(a, b []string, op difflib.OpCode) []difflib.OpCode {
+	if op.Tag != 'r' {
+		return []difflib.OpCode{op}
+	}
+	fields := func(lines []string) []string {
+		names := make([]string, len(lines))
+		for i, line := range lines {
+			names[i], _, _ = strings.Cut(line, ":")
+		}
+		return names
+	}
+	parts := difflib.NewMatcher(fields(a[op.I1:op.I2]), fields(b[op.J1:op.J2])).GetOpCodes()
+	for i, p := range parts {
+		parts[i] = difflib.OpCode{I1: op.I1 + p.I1, I2: op.I1 + p.I2, J1: op.J1 + p.J1, J2: op.J1 + p.J2}
+	}
+	return parts
+}
+
+func rowsOf(a, b []string, op difflib.OpCode, changed bool) (rows []diffRow) {
+	for i, j := op.I1, op.J1; i < op.I2 || j < op.J2; i, j = i+1, j+1 {
+		row := diffRow{Changed: changed}
+		if i < op.I2 {
+			row.Old = diffLine{Number: i + 1, Head: a[i]}
+		}
+		if j < op.J2 {
+			row.New = diffLine{Number: j + 1, Head: b[j]}
+		}
+		if changed && i < op.I2 && j < op.J2 {
+			mark(&row.Old, &row.New)
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 // mark picks out the words of two lines that lie between what they begin and end with alike.

@@ -40,6 +40,6 @@ func serveAsset(v *visit) error {
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"asset": func(name string) string { return "/assets/" + name + "?v=" + assetVersions()[name] },
-		"state": stateOf, "short": shortRevision, "plural": plural, "web": isWebAddress, "sentence": sentence,
+		"state": stateOf, "short": shortRevision, "image": withoutDigest, "plural": plural, "web": isWebAddress, "sentence": sentence,
 	}).ParseFS(files, "templates/*.html"))
 })

@@ -16,7 +16,9 @@ const (
 
 // form is an address that changes something.
 type form struct {
-	path   string
+	path string
+	// row is rowChange for a form that calls no method of the API, and so must leave the audit record itself.
+	row    string
 	submit func(*visit) (outcome, error)
 }
 

@@ -57,12 +57,20 @@ func (v *visit) stream(produce func(send func(message) error) error) error {
 	beating, stop := context.WithCancel(v)
 	var beats sync.WaitGroup
 	beats.Go(func() {
-		for send(message{}) == nil && pause(beating, heartbeat) {
+		for send(v.beat()) == nil && pause(beating, heartbeat) {
 		}
 	})
 	defer beats.Wait()
 	defer stop()
 	return produce(send)
+}
+
+// beat returns a heartbeat. While reading a page hangs, an empty one would pass the page off as up to date.
+func (v *visit) beat() message {
+	if since := v.reading.Load(); since != nil && time.Since(*since) > 2*heartbeat {
+		return message{Trouble: "the cluster or a repository is slow to answer"}
+	}
+	return message{}
 }
 
 // pause reports whether a time passed before ctx ended.
@@ -94,7 +102,9 @@ func (p page) follow(v *visit) error {
 		}
 		for seen := v.r.Header.Get("Console-Digest"); ; {
 			began := time.Now()
+			v.reading.Store(&began)
 			update := p.update(v, seen)
+			v.reading.Store(nil)
 			took := time.Since(began)
 			if v.Err() != nil || v.Recheck() != nil {
 				return nil

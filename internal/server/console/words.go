@@ -30,12 +30,12 @@ type state struct {
 var tones = func() map[string]tone {
 	byWord := map[string]tone{}
 	for t, words := range map[tone]string{
-		good:   "healthy synced succeeded deployed running ready completed complete active",
+		good:   "healthy synced succeeded deployed running ready complete",
 		bad:    "degraded failed error syncfailed rejected down orphaned",
-		busy:   "progressing syncing deleting terminating pending-install pending-upgrade pending-rollback uninstalling updating starting preparing rollback_started",
+		busy:   "progressing syncing deleting terminating pending-install pending-upgrade pending-rollback uninstalling",
 		drift:  "outofsync",
-		warn:   "missing warning paused rollback_paused rollback_completed pending",
-		paused: "suspended superseded uninstalled waiting skipped shutdown drain pause stopped",
+		warn:   "missing pending",
+		paused: "suspended superseded uninstalled waiting shutdown remove",
 	} {
 		for word := range strings.FieldsSeq(words) {
 			byWord[word] = t
@@ -47,7 +47,7 @@ var tones = func() map[string]tone {
 // stateOf takes any of the API's string types.
 func stateOf(status any) state {
 	word := cmp.Or(fmt.Sprint(status), "Unknown")
-	return state{strings.ToUpper(word[:1]) + strings.NewReplacer("_", " ", "-", " ").Replace(word[1:]), cmp.Or(tones[strings.ToLower(word)], unknown)}
+	return state{strings.ToUpper(word[:1]) + strings.ReplaceAll(word[1:], "-", " "), cmp.Or(tones[strings.ToLower(word)], unknown)}
 }
 
 // urgency orders tones, with what needs attention first.

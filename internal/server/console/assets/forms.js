@@ -18,6 +18,7 @@
     if (!place) return say(text, true);
     place.hidden = false;
     place.textContent = text;
+    place.scrollIntoView({ block: "nearest" });
   };
 
   const send = async (form) => {
@@ -60,10 +61,14 @@
     const names = [...document.querySelectorAll(".rows a.name")];
     const at = names.indexOf(event.target);
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (event.key === "/" && search && !event.target.matches("input, textarea, select")) search.select(), search.focus();
-    else if (step && (at >= 0 || event.target === search)) (at + step < 0 ? search : names[at + step])?.focus();
-    else return;
-    event.preventDefault();
+    if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+      event.preventDefault();
+      search.focus();
+      search.select();
+    } else if (step && (at >= 0 || event.target === search)) {
+      event.preventDefault();
+      (at + step < 0 ? search : names[at + step])?.focus();
+    }
   });
 
   const notice = sessionStorage.getItem("slipway.notice");

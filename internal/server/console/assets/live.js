@@ -53,6 +53,14 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
     }
   };
 
+  const removeFrom = (node, end) => {
+    while (node && node !== end) {
+      const following = node.nextSibling;
+      node.remove();
+      node = following;
+    }
+  };
+
   // morph changes an element's children into another's. Those that stay keep their focus, selection, scroll and typed text.
   const morph = (target, wanted) => {
     const byID = new Map([...target.children].filter((child) => child.id).map((child) => [child.id, child]));
@@ -70,7 +78,7 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
         next = next.nextSibling;
       } else if (match.contains(document.activeElement)) {
         // Moving it would take the focus away, so what is before it goes instead.
-        while (next && next !== match) [next] = [next.nextSibling, next.remove()];
+        removeFrom(next, match);
         next = match.nextSibling;
       } else {
         target.insertBefore(match, next);
@@ -78,7 +86,7 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
       byID.delete(node.id);
       update(match, node);
     }
-    while (next) [next] = [next.nextSibling, next.remove()];
+    removeFrom(next, null);
   };
 
   const update = (node, wanted) => {
@@ -131,8 +139,8 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
         [failures, heard] = [0, new Date()];
         messages.forEach(receive);
       }).catch(() => {});
-      // One failure may be only a server that hands over to another, or a page that is being left.
-      if (failures > 0 && !signal.aborted) {
+      // One prompt failure may be only a server that hands over to another, or a page that is being left.
+      if ((failures > 0 || Date.now() - heard > 10000) && !signal.aborted) {
         report("Offline", `The connection is lost, and this page is as of ${heard.toLocaleTimeString()}. Trying again…`);
       }
       await pause(Math.min(300 * 2 ** failures, 5000));

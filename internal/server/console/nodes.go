@@ -1,0 +1,118 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/service/manage"
+	"slipway.dev/slipway/internal/service/placement"
+)
+
+func nodes() section {
+	return section{Label: "Nodes", Icon: "nodes", pages: []page{
+		{path: "/nodes", render: show("nodes", loadNodeList), every: 3 * time.Second},
+		{path: "/nodes/{name}", render: show("node", loadNode), every: 3 * time.Second},
+	}}
+}
+
+type nodeView struct {
+	manage.Node
+	State    state
+	Problems []problem
+	// Size is "" for a visitor who may see only a node's name and state.
+	Size  string
+	Tasks []nodeTask
+}
+
+type nodeTask struct {
+	taskView
+	Path string
+}
+
+var nodeHeadings = map[corev1.NodeConditionType]string{
+	corev1.NodeReady:              "It cannot run pods",
+	corev1.NodeMemoryPressure:     "It is short of memory",
+	corev1.NodeDiskPressure:       "It is short of disk space",
+	corev1.NodePIDPressure:        "It has too many processes",
+	corev1.NodeNetworkUnavailable: "Its network is not set up",
+}
+
+func viewOfNode(node manage.Node) *nodeView {
+	view := &nodeView{Node: node, State: stateOf("Ready")}
+	switch {
+	case node.Down:
+		view.State = stateOf("Down")
+	case !node.Ready:
+		view.State = state{"Not ready", bad}
+	case node.Availability == placement.Pause:
+		view.State = state{"Paused", paused}
+	case node.Availability == placement.Drain:
+		view.State = state{"Drained", paused}
+	}
+	for _, c := range node.Object.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
+			view.Problems = append(view.Problems, problem{Tone: bad, Heading: nodeHeadings[c.Type], Detail: c.Message})
+		} else if heading := nodeHeadings[c.Type]; heading != "" && c.Type != corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			view.Problems = append(view.Problems, problem{Tone: warn, Heading: heading, Detail: c.Message})
+		}
+	}
+	if cpu := node.Capacity[corev1.ResourceCPU]; cpu > 0 {
+		view.Size = fmt.Sprintf("%.3g CPU, %.1f GiB", float64(cpu)/1e9, float64(node.Capacity[corev1.ResourceMemory])/(1<<30))
+	}
+	return view
+}
+
+// allNodes returns the nodes that the visitor may see, each with its tasks of the services that the visitor may see.
+func (v *visit) allNodes() ([]*nodeView, error) {
+	session, all, err := v.allServices()
+	if err != nil {
+		return nil, err
+	}
+	listed, err := session.Nodes(v)
+	if fault.KindOf(err) == fault.Denied {
+		return nil, nil
+	}
+	views, byName := make([]*nodeView, len(listed)), map[string]*nodeView{}
+	for i, node := range listed {
+		views[i] = viewOfNode(node)
+		byName[node.Name] = views[i]
+	}
+	for _, service := range all {
+		for _, task := range service.Tasks() {
+			if node := byName[task.Node]; node != nil && !task.State.Ended() {
+				node.Tasks = append(node.Tasks, nodeTask{viewOfTask(task), servicePath(service)})
+			}
+		}
+	}
+	return views, err
+}
+
+func loadNodeList(v *visit) (listing[*nodeView], error) {
+	v.title = "Nodes"
+	all, err := v.allNodes()
+	return listOf(v, all, func(n *nodeView) (tone, []string) {
+		texts, t := []string{n.Name, n.Role, n.State.Word, n.Address.String()}, n.State.Tone
+		for name, value := range n.Labels {
+			texts = append(texts, name+"="+value)
+		}
+		if len(n.Problems) > 0 {
+			t = worse(t, warn)
+		}
+		return t, texts
+	}), err
+}
+
+func loadNode(v *visit) (*nodeView, error) {
+	all, err := v.allNodes()
+	for _, node := range all {
+		if node.Name == v.r.PathValue("name") {
+			v.title = node.Name
+			return node, nil
+		}
+	}
+	return nil, cmp.Or(err, fault.ErrDenied)
+}
