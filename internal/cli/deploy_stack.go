@@ -22,6 +22,8 @@ type stackFlags struct {
 	files, profiles, envFiles, env []string
 	// app is the application's name, if a flag gives it.
 	app string
+	// annotated are the variables that the application has, which the flags add to.
+	annotated string
 }
 
 func (f *stackFlags) add(cmd *cobra.Command) {
@@ -34,7 +36,10 @@ func (f *stackFlags) add(cmd *cobra.Command) {
 
 // variables returns the flags as variables. first, if any, is a stack file that comes before those of the flags.
 func (f *stackFlags) variables(first ...string) (map[string]string, error) {
-	given := map[string]string{}
+	given, err := compose.ParseVariables(f.annotated)
+	if err != nil {
+		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationStackVariables, err)
+	}
 	for _, setting := range f.env {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok || name == "" {
@@ -56,15 +61,14 @@ func (f *stackFlags) variables(first ...string) (map[string]string, error) {
 
 // annotate keeps the flags in an application whose source is a repository.
 func (f *stackFlags) annotate(app *v1alpha1.Application) error {
-	given, err := f.variables()
-	if err != nil || len(given) == 0 {
+	if !f.given() {
+		return nil
+	}
+	f.annotated = app.Annotations[v1alpha1.AnnotationStackVariables]
+	all, err := f.variables()
+	if err != nil {
 		return err
 	}
-	all, err := compose.ParseVariables(app.Annotations[v1alpha1.AnnotationStackVariables])
-	if err != nil {
-		return fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationStackVariables, err)
-	}
-	maps.Copy(all, given)
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		fmt.Fprintf(&text, "%s=\"%s\"\n", name, strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", "$$", "\n", `\n`).Replace(all[name]))
@@ -117,8 +121,10 @@ func (f *stackFlags) open(target, root string) (*localSource, error) {
 	return &localSource{snapshot: snapshot, source: local.source, name: cmp.Or(appName(own), local.name), close: func() {}}, nil
 }
 
+func (f *stackFlags) given() bool { return len(f.files)+len(f.profiles)+len(f.envFiles)+len(f.env) > 0 }
+
 func (f *stackFlags) unused(target string) error {
-	if len(f.files)+len(f.profiles)+len(f.envFiles)+len(f.env) > 0 {
+	if f.given() {
 		return usagef("--compose-file, --profile, --env-file and --env are for stacks, and %s is not one", target)
 	}
 	return nil

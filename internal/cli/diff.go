@@ -50,7 +50,7 @@ else with the only one whose source has that path.`,
 			*name = args[0]
 		default:
 			f.local = args[0]
-			if *name, err = appOfFolder(cmd, c, f.local); err != nil {
+			if *name, err = appOfFolder(cmd, c, f.local, &f.stack); err != nil {
 				return err
 			}
 		}
@@ -71,8 +71,11 @@ func appDiffCommand() *cobra.Command {
 }
 
 // appOfFolder finds the application that a folder on this machine is a source of.
-func appOfFolder(cmd *cobra.Command, c *client.Client, folder string) (string, error) {
-	local, err := openLocal(folder, "")
+func appOfFolder(cmd *cobra.Command, c *client.Client, folder string, stack *stackFlags) (string, error) {
+	local, err := stack.open(folder, "")
+	if local == nil && err == nil {
+		local, err = openLocal(folder, "")
+	}
 	if err != nil {
 		return "", err
 	}
@@ -107,6 +110,7 @@ type diffFlags struct {
 	local, revision string
 	position        int64
 	output          *format
+	stack           stackFlags
 }
 
 func newDiffFlags(cmd *cobra.Command) *diffFlags {
@@ -114,6 +118,7 @@ func newDiffFlags(cmd *cobra.Command) *diffFlags {
 	cmd.Flags().StringVar(&f.local, "local", "", "compare with this folder instead of the application's source")
 	cmd.Flags().StringVar(&f.revision, "revision", "", "compare with this branch, tag or commit")
 	cmd.Flags().Int64Var(&f.position, "source", 0, "which of several sources the folder or revision stands for, from 1")
+	f.stack.add(cmd)
 	return f
 }
 
@@ -138,7 +143,8 @@ func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error
 	}
 	request := argo.PreviewRequest{SourcePosition: f.position, Revision: f.revision}
 	if f.local != "" {
-		given, err := packLocal(f.local, new(stackFlags))
+		f.stack.app, f.stack.annotated = name, app.Annotations[v1alpha1.AnnotationStackVariables]
+		given, err := packLocal(f.local, &f.stack)
 		if err != nil {
 			return err
 		}

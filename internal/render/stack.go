@@ -76,9 +76,9 @@ func (b *build) stackInput(file string, uploaded bool) (compose.Input, error) {
 	if err != nil {
 		return compose.Input{}, fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationStackVariables, err)
 	}
-	maps.Copy(given.Variables, annotated)
+	maps.Copy(annotated, given.Variables)
 	return compose.Input{Files: stackFiles{b}, Dir: b.dir, File: file, Name: b.Name, Variables: func(name string) (string, bool) {
-		value, ok := given.Variables[name]
+		value, ok := annotated[name]
 		if !ok && strings.HasPrefix(name, "ARGOCD_APP_") {
 			value, _ = b.server.variable(name) // It fails only with the whole build.
 			ok = value != ""

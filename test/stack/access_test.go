@@ -64,7 +64,8 @@ func testOverTCP(t *testing.T, b bench) {
 	}
 	fails(t, b.overTCP(t, b.onlyCA(t)).try(t, "service", "ls"), "no client certificate")
 	b = b.overTCP(t, b.Dir.DockerCertificates())
-	b.docker(t, "service", "create", "-d", "--no-resolve-image", "--name", "remote", "--replicas", "0", busybox)
+	b.docker(t, "service", "create", "-d", "--no-resolve-image", "--name", "remote", "--replicas", "0", "-p", "8099:80", busybox)
+	fails(t, b.try(t, "service", "create", "-d", "--no-resolve-image", "-p", "8099:81", busybox), "port 8099 is already in use by service remote")
 	stale := b.service(t, "remote")
 	b.docker(t, "service", "update", "-d", "--label-add", "a=b", "remote")
 

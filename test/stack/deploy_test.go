@@ -68,6 +68,7 @@ func testDeployFile(t *testing.T, b bench) {
 	}
 	b.logs(t, "blog_app", "override:file:shell:bold:hunter3")
 	b.logs(t, "blog_debug", "debugging")
+	has(t, b.Run(t, "diff", dir, "-c", "stack.yml", "-c", "over.yml", "--profile", "debug", "-e", "TAG=next").Stdout, "update StackService blog/blog-app", "TAG=next")
 
 	write(t, dir, files{"stack.yml": strings.Replace(blog, "restart: on-failure", "restrat: always", 1)})
 	fails(t, deploy("TAG=ruined"), "stack.yml", "restrat")
@@ -86,6 +87,7 @@ func testDeployFromGit(t *testing.T, b bench) {
     image: IMAGE
     command: [sh, -c, 'echo ${GREETING:-hello} $$(cat /page); [ "$$(cat /page)" != bad ] || exit 3; STAY']
     configs: [page]
+    environment: [ODD]
     deploy: {update_config: {monitor: 1s}}
 configs: {page: {file: page.txt}}`),
 		"page.txt": "first",
@@ -95,8 +97,9 @@ configs: {page: {file: page.txt}}`),
 	b.logs(t, "wiki_web", "hello first")
 	repo.Commit(sourcetest.Files{"page.txt": "second"})
 	b.logs(t, "wiki_web", "hello second")
-	b.Slipway(t, "deploy", url, "--env", "GREETING=hi")
+	b.Slipway(t, "deploy", url, "--env", "GREETING=hi", "--env", `ODD="a" \n $b's`)
 	b.logs(t, "wiki_web", "hi second")
+	has(t, strings.Join(b.service(t, "wiki_web").Spec.TaskTemplate.ContainerSpec.Env, ""), `ODD="a" \n $b's`)
 	has(t, b.docker(t, "config", "ls"), "wiki_page")
 	b.Slipway(t, "app", "delete", "wiki")
 }

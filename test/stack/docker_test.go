@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -216,7 +217,16 @@ func testHostAccess(t *testing.T, b bench) {
 	b.Slipway(t, "deploy", stack, "--name", "spy")
 	b.docker(t, create...)
 	b.logs(t, "peek", "from the host")
-	b.Slipway(t, "app", "delete", "spy")
 	b.Kubectl(t, "annotate", "-n", "slipway", "appproject/default", "slipway.dev/host-access-")
+	fails(t, b.try(t, "service", "update", "-d", "--force", "peek"), "slipway.dev/host-access")
+	b.Slipway(t, "deploy", write(t, stack, files{"compose.yaml": "services: {peek: {image: IMAGE, deploy: {replicas: 0}}}"}), "--name", "spy")
+	connection, err := b.Dir.Connection()
+	must(t, err)
+	patch := exec.Command("curl", "-sS", "--cacert", b.Dir.CAFile(), "-H", "Authorization: Bearer "+connection.Token, "-H", "Content-Type: application/json",
+		"-d", strconv.Quote(`{"spec": {"task": {"container": {"capAdd": ["SYS_ADMIN"]}}}}`),
+		connection.Server+"/api/v1/applications/spy/resource?group=slipway.dev&version=v1alpha1&kind=StackService&namespace=default&resourceName=spy-peek&patchType=application/merge-patch%2Bjson")
+	patch.Env = b.Env
+	has(t, testcluster.Capture(t, patch).Stdout, "slipway.dev/host-access")
+	b.Slipway(t, "app", "delete", "spy")
 	b.docker(t, "service", "rm", "peek")
 }

@@ -19,7 +19,7 @@ import (
 	"slipway.dev/slipway/internal/api/slipway"
 )
 
-// reading turns a client's spec into ours, and notes what is lost on the way.
+// reading turns a client's spec into ours, and notes what is lost on the way. The controller warns of what is kept and not honoured.
 type reading struct {
 	warnings []string
 	err      error
@@ -111,7 +111,7 @@ func (r *reading) task(in swarm.TaskSpec) slipway.TaskSpec {
 	limits, reserved := value(resources.Limits), value(resources.Reservations)
 	r.ignore(resources.SwapBytes != nil || resources.MemorySwappiness != nil, "Resources.SwapBytes or MemorySwappiness", "swap is a setting of the node")
 	driver := value(in.LogDriver)
-	r.ignore(driver.Name != "" && driver.Name != "json-file" && driver.Name != "local" || len(driver.Options) > 0, "LogDriver", "logs are always the node's own")
+	r.ignore(len(driver.Options) > 0, "LogDriver.Options", "logs are always the node's own")
 	return slipway.TaskSpec{
 		Container: r.container(value(in.ContainerSpec)),
 		Limits:    unlessEmpty(&slipway.Resources{NanoCPUs: limits.NanoCPUs, MemoryBytes: limits.MemoryBytes, Pids: limits.Pids}),
@@ -202,8 +202,6 @@ func (r *reading) privileges(in swarm.Privileges) *slipway.Privileges {
 func (r *reading) mount(in mount.Mount) slipway.Mount {
 	bind, volume, tmpfs := value(in.BindOptions), value(in.VolumeOptions), value(in.TmpfsOptions)
 	driver := value(volume.DriverConfig)
-	r.ignore(in.Consistency != "" && in.Consistency != mount.ConsistencyDefault && in.Consistency != mount.ConsistencyFull, "Consistency", "it is for Docker Desktop")
-	r.ignore(driver.Name != "" && driver.Name != "local", "The volume driver "+driver.Name, "a volume is a claim of the cluster's storage")
 	r.ignore(bind.ReadOnlyForceRecursive, "ReadOnlyForceRecursive", "only the top of a bind mount is read-only")
 	options := &slipway.TmpfsOptions{SizeBytes: tmpfs.SizeBytes, Options: mapped(tmpfs.Options, func(pair []string) string { return strings.Join(pair, "=") })}
 	if tmpfs.Mode != 0 {

@@ -73,9 +73,9 @@ func TestWhatAClientReadsAndSendsBackReplacesNoTask(t *testing.T) {
 
 func TestWhatHasNoEffectIsNamed(t *testing.T) {
 	var r reading
-	r.service(parse(t, `TaskTemplate: {LogDriver: {Name: gelf}, Resources: {SwapBytes: 1}, ContainerSpec: {Privileges: {CredentialSpec: {File: f}},
-  Mounts: [{Type: npipe, Target: /pipe}, {Type: volume, Consistency: cached, VolumeOptions: {DriverConfig: {Name: rexray}}}], Secrets: [null], Ulimits: [null]}}`))
-	for _, want := range []string{"LogDriver", "SwapBytes", "CredentialSpec", "/pipe", "Consistency", "rexray"} {
+	r.service(parse(t, `TaskTemplate: {LogDriver: {Options: {tag: a}}, Resources: {SwapBytes: 1}, ContainerSpec: {Privileges: {CredentialSpec: {File: f}},
+  Mounts: [{Type: npipe, Target: /pipe}], Secrets: [null], Ulimits: [null]}}`))
+	for _, want := range []string{"LogDriver", "SwapBytes", "CredentialSpec", "/pipe"} {
 		if !strings.Contains(strings.Join(r.warnings, "\n"), want) {
 			t.Errorf("want %s in %q", want, r.warnings)
 		}
