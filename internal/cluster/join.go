@@ -154,7 +154,8 @@ func (m *machine) awaitTicket(ctx context.Context, asked *application, patience 
 	for answered := time.Now(); ; {
 		ticket, err := m.askForTicket(ctx, asked)
 		if errors.As(err, new(postponed)) {
-			answered = time.Now()
+			// It has a record now. With the token it would make another, after an operator had removed that.
+			answered, asked.token = time.Now(), ""
 		}
 		if err == nil || ctx.Err() != nil || errors.As(err, new(refusal)) || (patience != 0 && time.Since(answered) > patience) {
 			return ticket, err

@@ -117,7 +117,8 @@ func testKeys(t *testing.T, m *testcluster.Machine) {
 	var given []string
 	for _, dir := range []string{m.Dir.Keys(), m.Dir.Path("pki"), m.Dir.Path("client"), m.Dir.SettingsFile()} {
 		must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
+			// A link has no mode of its own, and those for docker lead to files that are checked here.
+			if err != nil || entry.IsDir() || entry.Type() == fs.ModeSymlink {
 				return err
 			}
 			info, err := entry.Info()

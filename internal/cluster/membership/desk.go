@@ -37,7 +37,7 @@ type Desk struct {
 	Equip func(ctx context.Context, member *clusterapi.ClusterMember, lifetime time.Duration) (Credentials, error)
 }
 
-// notYet is a reason for the caller to ask again.
+// notYet is a reason for a caller that has a record to ask again.
 type notYet struct{ error }
 
 // Enroll answers the holder of key. A refusal has one of the kinds Invalid, Denied and Unauthenticated.
@@ -194,7 +194,7 @@ func (d *Desk) admit(ctx context.Context, members []*clusterapi.ClusterMember, m
 		err = clash(members, member)
 	}
 	if err != nil {
-		return nil, notYet{errors.Join(err, d.Roster.Members.Delete(ctx, member.Name, metav1.DeleteOptions{}))}
+		return nil, fault.Unavailable.Errorf("%w", errors.Join(err, d.Roster.Members.Delete(ctx, member.Name, metav1.DeleteOptions{})))
 	}
 	slog.Info("admitted a machine", "name", member.Name, "role", member.Spec.Role, "attestation", member.Status.Attestation.State)
 	return member, nil
