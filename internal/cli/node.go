@@ -128,15 +128,9 @@ func nodeLabelCommand() *cobra.Command {
 		Example: "  slipway node label node-2 zone=east disk-", Args: cobra.MinimumNArgs(2),
 	}
 	return withRoster(cmd, func(ctx context.Context, o *operator, args []string) error {
-		labels := map[string]*string{}
-		for _, arg := range args[1:] {
-			if key, value, ok := strings.Cut(arg, "="); ok {
-				labels[key] = &value
-			} else if key, ok := strings.CutSuffix(arg, "-"); ok {
-				labels[key] = nil
-			} else {
-				return usagef("%q is neither KEY=VALUE nor KEY-", arg)
-			}
+		labels, err := roster.ParseLabels(args[1:])
+		if err != nil {
+			return usageError{err}
 		}
 		if err := o.Label(ctx, args[0], labels); err != nil {
 			return fmt.Errorf("label %s: %w", args[0], err)

@@ -4,6 +4,8 @@ package console_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"testing"
 )
 
@@ -53,7 +55,7 @@ func (s *site) services(t *testing.T) {
 	b.looks("service-logs")
 
 	b.open("/nodes")
-	b.sees(".rows", "Ready", "manager", "GiB", "2 tasks")
+	b.sees(".rows", "Ready", "manager", "Leader", "Unattested", "GiB", "2 tasks")
 	b.looks("nodes")
 	b.click(".rows .name")
 	b.sees("#tasks", "shop_web slot")
@@ -61,5 +63,18 @@ func (s *site) services(t *testing.T) {
 	node := evaluate[string](b, `document.querySelector("h1").innerText`)
 	s.Kubectl(t, "cordon", node)
 	b.sees("#state", "Paused")
-	s.Kubectl(t, "uncordon", node)
+	b.click("#activate")
+	b.sees("#state", "Ready")
+	b.fill("#labels", "zone=east")
+	b.click("#label")
+	b.sees(".labels", "zone=east")
+	if code := b.post("/nodes/"+node, url.Values{"action": {"worker"}}); code != http.StatusBadRequest {
+		t.Errorf("demoting the last manager was answered with %d", code)
+	}
+
+	b.open("/cluster")
+	b.looks("cluster-settings")
+	b.fill("#taskHistoryLimit", "7")
+	b.click("#save")
+	s.prints(t, "taskHistoryLimit: 7", "cluster", "settings")
 }

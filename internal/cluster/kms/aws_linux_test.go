@@ -1,4 +1,4 @@
-package kms
+package kms_test
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"slipway.dev/slipway/internal/cluster/kms"
 	"slipway.dev/slipway/internal/source/sourcetest"
 	"slipway.dev/slipway/internal/testcluster"
 )
@@ -24,12 +25,12 @@ const credentials = "region=eu-west-1&accessKeyID=operator&accessKey=se+cret%254
 
 // standInKMS has Encrypt and Decrypt for the one key alias/cluster. It checks whose the signature is, but not the signature.
 func standInKMS(t *testing.T) string {
-	block, err := aes.NewCipher(random())
+	block, err := aes.NewCipher(make([]byte, 32))
 	sourcetest.Must(t, err)
 	box, err := cipher.NewGCMWithRandomNonce(block)
 	sourcetest.Must(t, err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var in, out kmsMessage
+		var in, out kms.Message
 		err := json.NewDecoder(r.Body).Decode(&in)
 		switch bound := fmt.Append(nil, in.EncryptionContext); {
 		case in.KeyID != "alias/cluster" || !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/kms/aws4_request"):
@@ -66,29 +67,28 @@ func TestKeysAreWrappedByKMSAndKeptInS3(t *testing.T) {
 	testcluster.Isolated(t)
 	keysURI := "kms://aws?keyName=alias/cluster&endpoint=" + standInKMS(t) + "&" + credentials
 	storageURI := "storage://aws?bucket=keys&endpoint=" + startS3(t) + "&" + credentials
-	derive := func(keysURI, storageURI string) (Keys, error) {
-		service, err := Open(keysURI, storageURI)
+	derive := func(keysURI, storageURI string) (kms.Keys, error) {
+		service, err := kms.Open(keysURI, storageURI)
 		sourcetest.Must(t, err)
-		return Derive(t.Context(), service, []byte("salt"))
+		return kms.Derive(t.Context(), service, []byte("salt"))
 	}
-	service, err := Open(keysURI, storageURI)
+	service, err := kms.Open(keysURI, storageURI)
 	sourcetest.Must(t, err)
-	bucket := service.(awsService).s3
 	testcluster.Eventually(t, "the bucket", func() error {
-		_, _ = bucket.call(t.Context(), http.MethodPut, "", http.Header{}, nil)
-		_, err := bucket.call(t.Context(), http.MethodPut, "ready", http.Header{}, []byte("ready"))
+		_, _ = kms.CallS3(t.Context(), service, http.MethodPut, "", nil)
+		_, err := kms.CallS3(t.Context(), service, http.MethodPut, "ready", []byte("ready"))
 		return err
 	})
 
 	first, err := derive(keysURI, storageURI)
 	sourcetest.Must(t, err)
-	sourcetest.Must(t, service.(awsService).create(t.Context(), "key-measurementSecret")) // as a rival would, too late
-	if second, err := derive(keysURI, storageURI); err != nil || !reflect.DeepEqual(first, second) || len(first.Secrets) != keySize {
+	sourcetest.Must(t, kms.Create(t.Context(), service, "key-measurementSecret")) // as a rival would, too late
+	if second, err := derive(keysURI, storageURI); err != nil || !reflect.DeepEqual(first, second) || len(first.Secrets) != 32 {
 		t.Errorf("got %x and then %x, %v", first, second, err)
 	}
-	plain, err := service.key(t.Context(), "key-kubernetesSecrets")
+	plain, err := kms.Key(t.Context(), service, "key-kubernetesSecrets")
 	sourcetest.Must(t, err)
-	stored, err := bucket.call(t.Context(), http.MethodGet, "key-kubernetesSecrets", http.Header{}, nil)
+	stored, err := kms.CallS3(t.Context(), service, http.MethodGet, "key-kubernetesSecrets", nil)
 	if err != nil || bytes.Contains(stored, plain) {
 		t.Errorf("the bucket has %x, %v", stored, err)
 	}
@@ -97,7 +97,7 @@ func TestKeysAreWrappedByKMSAndKeptInS3(t *testing.T) {
 	sourcetest.WantError(t, err, "S3 answered 403 SignatureDoesNotMatch")
 	_, err = derive(strings.Replace(keysURI, "alias/cluster", "alias/other", 1), storageURI)
 	sourcetest.WantError(t, err, "KMS answered 400 NotFoundException")
-	_, err = bucket.call(t.Context(), http.MethodPut, "key-ownerSecret", http.Header{}, stored)
+	_, err = kms.CallS3(t.Context(), service, http.MethodPut, "key-ownerSecret", stored)
 	sourcetest.Must(t, err)
 	_, err = derive(keysURI, storageURI)
 	sourcetest.WantError(t, err, "key-ownerSecret", "InvalidCiphertextException")

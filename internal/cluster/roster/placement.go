@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,6 +34,29 @@ func (r *Roster) patchNode(ctx context.Context, name string, patch nodePatch) er
 		_, err = r.Kube.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{})
 	}
 	return err
+}
+
+// ParseLabels reads words of the forms KEY=VALUE and KEY-, for Label.
+func ParseLabels(words []string) (map[string]*string, error) {
+	labels := map[string]*string{}
+	for _, word := range words {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			labels[key] = &value
+		} else if key, ok := strings.CutSuffix(word, "-"); ok {
+			labels[key] = nil
+		} else {
+			return nil, fault.Invalid.Errorf("%.80q is neither KEY=VALUE nor KEY-", word)
+		}
+	}
+	return labels, nil
+}
+
+// MayChange reports whether Kubernetes lets the caller change Nodes.
+func (r *Roster) MayChange(ctx context.Context) bool {
+	review, err := r.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "patch", Resource: "nodes"}},
+	}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed
 }
 
 // Label sets labels of a machine, and removes those whose value is nil.

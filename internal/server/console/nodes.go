@@ -3,11 +3,14 @@ package console
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/service/manage"
 	"slipway.dev/slipway/internal/service/placement"
 )
@@ -16,6 +19,10 @@ func nodes() section {
 	return section{Label: "Nodes", Icon: "nodes", pages: []page{
 		{path: "/nodes", render: show("nodes", loadNodeList), every: 3 * time.Second},
 		{path: "/nodes/{name}", render: show("node", loadNode), every: 3 * time.Second},
+		{path: "/cluster", render: show("cluster-settings", loadClusterSettings)},
+	}, forms: []form{
+		{path: "/nodes/{name}", row: rowChange, submit: submitNodeChange},
+		{path: "/cluster", row: rowChange, submit: submitClusterSettings},
 	}}
 }
 
@@ -26,6 +33,9 @@ type nodeView struct {
 	// Size is "" for a visitor who may see only a node's name and state.
 	Size  string
 	Tasks []nodeTask
+	// Place is the node's in etcd, and Attestation is unset unless Slipway runs the node.
+	Place, Attestation state
+	MayChange          bool
 }
 
 type nodeTask struct {
@@ -60,10 +70,39 @@ func viewOfNode(node manage.Node) *nodeView {
 			view.Problems = append(view.Problems, problem{Tone: warn, Heading: heading, Detail: c.Message})
 		}
 	}
+	view.addMachine()
 	if cpu := node.Capacity[corev1.ResourceCPU]; cpu > 0 {
 		view.Size = fmt.Sprintf("%.3g CPU, %.1f GiB", float64(cpu)/1e9, float64(node.Capacity[corev1.ResourceMemory])/(1<<30))
 	}
 	return view
+}
+
+var machineTones = map[string]tone{"leader": good, "reachable": good, "unreachable": bad, "attested": good, "unattested": unknown, "failed": bad}
+
+// addMachine adds what the managers know.
+func (view *nodeView) addMachine() {
+	m := view.Machine
+	if m.Key == "" {
+		return
+	}
+	badge := func(word string) state { return state{stateOf(word).Word, cmp.Or(machineTones[word], busy)} }
+	view.Role, view.Attestation = string(m.Role), badge(string(m.Attestation.State))
+	view.Address, _ = netip.ParseAddr(m.Address)
+	if place := m.ManagerStatus(); place != "" {
+		view.Place = badge(place)
+	}
+	if m.State == roster.Pending || m.State == roster.Joining {
+		view.State = badge(string(m.State))
+	}
+	if m.State == roster.Pending {
+		view.Problems = append(view.Problems, problem{Tone: warn, Heading: "It waits for approval", Detail: "Compare its key with the one that the machine printed."})
+	}
+	if m.Raft != nil && m.Raft.Message != "" {
+		view.Problems = append(view.Problems, problem{Tone: warn, Heading: "Its part in the quorum is held up", Detail: m.Raft.Message})
+	}
+	if m.Attestation.State == clusterapi.AttestationFailed {
+		view.Problems = append(view.Problems, problem{Tone: bad, Heading: "It no longer attests", Detail: m.Attestation.Message})
+	}
 }
 
 // allNodes returns the nodes that the visitor may see, each with its tasks of the services that the visitor may see.
@@ -72,14 +111,17 @@ func (v *visit) allNodes() ([]*nodeView, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := session.Nodes(v)
+	listed, waiting, err := session.Machines(v)
+	for _, m := range waiting {
+		listed = append(listed, manage.Node{Node: placement.Node{Name: m.Name, Availability: placement.Active}, Object: &corev1.Node{}, Machine: m})
+	}
 	if fault.KindOf(err) == fault.Denied {
 		return nil, nil
 	}
 	views, byName := make([]*nodeView, len(listed)), map[string]*nodeView{}
 	for i, node := range listed {
 		views[i] = viewOfNode(node)
-		byName[node.Name] = views[i]
+		byName[node.Name], views[i].MayChange = views[i], v.mayOperate(session.Roster)
 	}
 	for _, service := range all {
 		for _, task := range service.Tasks() {
@@ -95,7 +137,7 @@ func loadNodeList(v *visit) (listing[*nodeView], error) {
 	v.title = "Nodes"
 	all, err := v.allNodes()
 	return listOf(v, all, func(n *nodeView) (tone, []string) {
-		texts, t := []string{n.Name, n.Role, n.State.Word, n.Address.String()}, n.State.Tone
+		texts, t := []string{n.Name, n.Role, n.State.Word, n.Place.Word, n.Attestation.Word, n.Address.String()}, n.State.Tone
 		for name, value := range n.Labels {
 			texts = append(texts, name+"="+value)
 		}

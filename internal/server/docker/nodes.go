@@ -73,7 +73,7 @@ func addMachine(out *swarm.Node, m roster.Node) {
 }
 
 func listNodes(c *call) error {
-	all, err := c.session.Machines(c)
+	all, _, err := c.session.Machines(c)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func inspectNode(c *call) error {
 	if err != nil {
 		return err
 	}
-	all, err := c.session.Machines(c)
+	all, _, err := c.session.Machines(c)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (c *call) cluster() swarm.ClusterInfo {
 }
 
 func showInfo(c *call) error {
-	nodes, err := c.session.Machines(c)
+	nodes, _, err := c.session.Machines(c)
 	if err != nil {
 		return err
 	}

@@ -49,22 +49,23 @@ func (s *Session) Nodes(ctx context.Context) ([]Node, error) {
 	return nodes, nil
 }
 
-// Machines is Nodes with what the managers know of each, if the caller may read that.
-func (s *Session) Machines(ctx context.Context) ([]Node, error) {
-	nodes, err := s.Nodes(ctx)
-	if err != nil {
-		return nil, err
+// Machines is Nodes with what the managers know of each, if the caller may read that. waiting have no Node yet.
+func (s *Session) Machines(ctx context.Context) (nodes []Node, waiting []roster.Node, err error) {
+	if nodes, err = s.Nodes(ctx); err != nil {
+		return nil, nil, err
 	}
 	machines, err := s.Roster.List(ctx)
 	if apierrors.IsForbidden(err) {
-		return nodes, nil
+		return nodes, nil, nil
 	}
 	for _, machine := range machines {
 		if i := slices.IndexFunc(nodes, func(n Node) bool { return n.Name == machine.Name }); i >= 0 {
 			nodes[i].Machine = machine
+		} else {
+			waiting = append(waiting, machine)
 		}
 	}
-	return nodes, err
+	return nodes, waiting, err
 }
 
 func (s *Session) mayListServices(ctx context.Context) error {
