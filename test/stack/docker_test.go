@@ -174,7 +174,7 @@ func testWaiting(t *testing.T, b bench) {
 }
 
 func testNodes(t *testing.T, b bench) {
-	has(t, b.docker(t, "node", "ls"), "*", "Ready", "Active")
+	has(t, b.docker(t, "node", "ls"), "*", "Ready", "Active", "Leader")
 	node := strings.TrimSpace(b.docker(t, "node", "ls", "-q"))
 	b.docker(t, "service", "create", "-d", "--no-resolve-image", "--name", "picky", "--constraint", "node.labels.disk==ssd", busybox, "sh", "-c", "echo placed; "+stay)
 	says := func(want string) {
