@@ -184,9 +184,15 @@ func TestAMachineWithNoTPMIsLetInOnlyByItsKey(t *testing.T) {
 	awaitNodes(t, o, manager, "manager manager ready reachable attested", "plain worker ready unattested")
 }
 
-func TestAGroupStartsWithOneCall(t *testing.T) {
+func TestAManagerThatLostItsDataJoinsAgain(t *testing.T) {
 	long(t)
-	g := testcluster.StartGroup(t, 1, 1)
-	g.Nodes[0].Apply(t, pinnedPod("far", "node-2")+service("far", "LoadBalancer", "far", 80))
-	answers(t, direct, "http://"+g.Nodes[0].Address, "far")
+	g := testcluster.StartGroup(t, 3, 0)
+	founder := g.Nodes[0]
+	founder.Kubectl(t, "create", "configmap", "kept")
+	founder.Slipway(t, "down")
+	must(t, os.RemoveAll(founder.Dir.Path("etcd")))
+	founder.Start(t)
+	founder.AwaitReady(t)
+	founder.Kubectl(t, "get", "configmap/kept")
+	awaitNodes(t, g.Operator, founder, "node-1 manager ready reachable unattested", "node-2 manager ready reachable unattested", "node-3 manager ready reachable unattested")
 }
