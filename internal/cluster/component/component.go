@@ -58,7 +58,7 @@ func Validate(components []Component) error {
 		case err != nil || (u.Scheme != "data" && (u.Host == "" || (u.Scheme != "http" && u.Scheme != "https"))):
 			return fmt.Errorf("%s needs an http, https or data URL", c)
 		case c.InstallPath == "" || slices.Contains(strings.Split(c.InstallPath, "/"), "..") || (!c.Extract && c.place() == "."):
-			return fmt.Errorf("%s needs an install path that names a place, and has no ..", c)
+			return fmt.Errorf("%s needs an install path with no .. in it that names a place", c)
 		}
 	}
 	return nil

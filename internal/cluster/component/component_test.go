@@ -52,7 +52,7 @@ func TestInstallIsConfinedAndAllOrNothing(t *testing.T) {
 	for want, bad := range map[string]Component{
 		"needs a hash":             unhashed,
 		"its hash is":              mistaken,
-		"has no ..":                inline(nil, "../outside", false),
+		"with no .. in it":         inline(nil, "../outside", false),
 		"http, https or data":      {URL: "file:///bin/sh", Hash: good[0].Hash, InstallPath: "sh"},
 		"it is larger than":        inline(make([]byte, 5000), "large", false),
 		"in all":                   archive(t, tar.Header{Name: "bomb", Size: 5000}),
