@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,8 @@ import (
 	"slipway.dev/slipway/internal/app/binding"
 	"slipway.dev/slipway/internal/app/controller"
 	"slipway.dev/slipway/internal/app/inspect"
+	"slipway.dev/slipway/internal/app/rival"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/destination"
 	"slipway.dev/slipway/internal/release"
 	"slipway.dev/slipway/internal/render"
@@ -46,6 +49,7 @@ type Delivery struct {
 	Binder   *binding.Binder
 	Inspect  *inspect.Inspector
 	Releases *release.Manager
+	Sets     *appset.Sets
 
 	store        *store.Store
 	pool         *worker.Pool
@@ -74,6 +78,7 @@ func New(o Options) *Delivery {
 	}
 	d.Binder.Load()
 	d.Inspect = inspect.New(d.Binder)
+	d.Sets = &appset.Sets{Store: o.Store, Sources: d.Sources, Clusters: d.Clusters, Scripts: d.Binder.Scripts}
 	if o.Metrics != nil {
 		o.Metrics.MustRegister(d.metrics)
 	}
@@ -127,10 +132,14 @@ func (d *Delivery) CheckRender(ctx context.Context, app *v1alpha1.Application) e
 	return err
 }
 
-// Reconcile runs the controller until ctx ends. One replica at a time may call it.
+// Reconcile runs the controllers until ctx ends, except while Argo CD's run in the namespace. One replica at a time may call it.
 func (d *Delivery) Reconcile(ctx context.Context) error {
-	controller.Run(ctx, controller.Options{
-		Binder: d.Binder, Sources: d.Sources, Uploads: d.Uploads, Metrics: d.metrics, Log: d.log, Reconfigured: d.reconfigured,
+	return rival.Unless(ctx, d.store, d.log, func(ctx context.Context) {
+		var running sync.WaitGroup
+		running.Go(func() { d.Sets.Run(ctx, d.log) })
+		controller.Run(ctx, controller.Options{
+			Binder: d.Binder, Sources: d.Sources, Uploads: d.Uploads, Metrics: d.metrics, Log: d.log, Reconfigured: d.reconfigured,
+		})
+		running.Wait()
 	})
-	return nil
 }

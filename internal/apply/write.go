@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -199,4 +200,27 @@ func (s *Scope) patch(ctx context.Context, kind live.Kind, key live.Key, operati
 		return nil, err
 	}
 	return s.Client.Patch(ctx, live.FieldManager, kind, key, types.JSONPatchType, body)
+}
+
+// Refusal returns why the server would not take a target, or nil. It changes nothing.
+// A kind or namespace that does not exist yet is no refusal, since the sync may make it.
+func (s *Scope) Refusal(ctx context.Context, d *Desired, t *Target) error {
+	kind, served := s.Catalog.Kind(t.GroupKind(), t.Version)
+	if !served {
+		return nil
+	}
+	current, err := s.Client.Get(ctx, kind, t.Key)
+	switch {
+	case err != nil:
+		return err
+	case current == nil:
+		if _, err = s.send(ctx, t, kind, d.Object(t), true); apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	case t.Directives.Hook():
+		return nil // It is deleted before it is made again.
+	}
+	prediction, err := s.Predict(ctx, d, t, current)
+	return errors.Join(err, prediction.Refusal)
 }

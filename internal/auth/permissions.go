@@ -2,13 +2,14 @@ package auth
 
 // The resources that policies name.
 const (
-	Applications = "applications"
-	Logs         = "logs"
-	Projects     = "projects"
-	Repositories = "repositories"
-	Clusters     = "clusters"
-	Accounts     = "accounts"
-	Metrics      = "metrics"
+	Applications    = "applications"
+	ApplicationSets = "applicationsets"
+	Logs            = "logs"
+	Projects        = "projects"
+	Repositories    = "repositories"
+	Clusters        = "clusters"
+	Accounts        = "accounts"
+	Metrics         = "metrics"
 )
 
 // Permission is an action on a kind of resource.
@@ -79,6 +80,14 @@ var Permissions = map[string]Rule{
 	"application.ApplicationService/DeleteResource":            changes(OnAppDetail, Applications, "delete"),
 	"application.ApplicationService/RunResourceAction":         changes(OnAppDetail, Applications, "action"),
 	"application.ApplicationService/RunResourceActionV2":       changes(OnAppDetail, Applications, "action"),
+
+	"applicationset.ApplicationSetService/List":     reads(OnEach, ApplicationSets),
+	"applicationset.ApplicationSetService/Get":      reads(OnEach, ApplicationSets),
+	"applicationset.ApplicationSetService/Create":   changes(OnName, ApplicationSets, "create"),
+	"applicationset.ApplicationSetService/Delete":   changes(OnEach, ApplicationSets, "delete"),
+	"applicationset.ApplicationSetService/Generate": {Scope: OnName, Permission: Permission{ApplicationSets, "create"}},
+	"slipway.v1.DeliveryService/PreviewSet":         {Scope: OnName, Permission: Permission{ApplicationSets, "create"}},
+	"slipway.v1.DeliveryService/ApproveSet":         changes(OnEach, ApplicationSets, "update"),
 
 	"slipway.v1.DeliveryService/Approve":       changes(OnApp, Applications, "update"),
 	"slipway.v1.DeliveryService/Preview":       reads(OnApp, Applications),

@@ -26,17 +26,8 @@ func (a *Authority) ReportSettings() (cancel func()) {
 		if settings == nil || settings.Name != SettingsConfigMap {
 			return
 		}
-		warn := func(key, reason string) {
+		for key, reason := range Ineffective(settings.Data) {
 			a.log.Warn("a setting has no effect", "configMap", SettingsConfigMap, "key", key, "reason", reason)
-		}
-		if _, understood := sessionLifetime(settings.Data[sessionLifetimeKey]); !understood {
-			warn(sessionLifetimeKey, "it is not a duration such as 12h")
-		}
-		if strings.TrimSpace(settings.Data["users.anonymous.enabled"]) == "true" {
-			warn("users.anonymous.enabled", "every caller must sign in")
-		}
-		if settings.Data["dex.config"] != "" {
-			warn("dex.config", "Dex is not bundled: use oidc.config")
 		}
 	}
 	cancel = a.store.ConfigMaps.Subscribe(report)
@@ -44,4 +35,19 @@ func (a *Authority) ReportSettings() (cancel func()) {
 		report(nil, settings)
 	}
 	return cancel
+}
+
+// Ineffective gives the reason for each sign-in setting that has no effect.
+func Ineffective(settings map[string]string) map[string]string {
+	reasons := map[string]string{}
+	if _, understood := sessionLifetime(settings[sessionLifetimeKey]); !understood {
+		reasons[sessionLifetimeKey] = "it is not a duration such as 12h"
+	}
+	if strings.TrimSpace(settings["users.anonymous.enabled"]) == "true" {
+		reasons["users.anonymous.enabled"] = "every caller must sign in"
+	}
+	if settings["dex.config"] != "" {
+		reasons["dex.config"] = "Dex is not bundled: use oidc.config"
+	}
+	return reasons
 }

@@ -9,7 +9,7 @@ import (
 
 // Argo CD's words are all accepted, also those for what Slipway lacks.
 var (
-	projectResources = []string{Applications, "applicationsets", Repositories, Clusters, Logs, "exec"}
+	projectResources = []string{Applications, ApplicationSets, Repositories, Clusters, Logs, "exec"}
 	allResources     = append([]string{Projects, Accounts, Metrics, "write-repositories", "certificates", "gpgkeys", "extensions"}, projectResources...)
 	allActions       = []string{"get", "create", "update", "delete", "sync", "override", "action", "invoke"}
 )

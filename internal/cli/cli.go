@@ -64,6 +64,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(renderCommands()...)
 
 	root.AddCommand(serverCommands()...)
+	root.AddCommand(migrateCommand())
 
 	root.AddCommand(clientCommands()...)
 	return root

@@ -18,7 +18,7 @@ import (
 
 func clientCommands() []*cobra.Command {
 	remote := []*cobra.Command{
-		deployCommand(), diffCommand(), appCommand(), releaseCommand(), serviceCommand(), projectCommand(), repoCommand(), sopsCommand(),
+		deployCommand(), diffCommand(), appCommand(), setCommand(), releaseCommand(), serviceCommand(), projectCommand(), repoCommand(), sopsCommand(),
 		consoleCommand(), tokenCommand(), passwordCommand(), whoamiCommand(), logoutCommand(),
 	}
 	for _, cmd := range remote {

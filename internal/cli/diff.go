@@ -30,7 +30,8 @@ values stay masked. The exit status is 0 only if nothing would change.
 
 The argument is a folder or file if one of that name exists, else an application.
 Without --name, a folder is compared with the application of the same name, or
-else with the only one whose source has that path.`,
+else with the only one whose source has that path. For a file of ApplicationSets,
+it shows the Applications that would change, with Git generators at --revision.`,
 		Example: `  slipway diff ./deploy --name shop
   slipway diff shop --revision my-branch`,
 	}
@@ -46,6 +47,8 @@ else with the only one whose source has that path.`,
 		case *name != "" && len(args) == 1:
 			f.local = args[0]
 		case *name != "":
+		case f.local == "" && len(setsIn(cmd, args[0])) > 0:
+			return f.runSets(cmd, c, setsIn(cmd, args[0]))
 		case f.revision != "" || f.local != "" || !exists(args[0]):
 			*name = args[0]
 		default:
@@ -158,7 +161,15 @@ func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error
 	if err != nil {
 		return err
 	}
-	changes, err := changesOf(preview.Items)
+	generated, err := changedSets(cmd, c, preview.Items)
+	if err != nil {
+		return err
+	}
+	return f.report(cmd, name, append(preview.Items, generated...))
+}
+
+func (f *diffFlags) report(cmd *cobra.Command, name string, items []v1alpha1.ResourceDiff) error {
+	changes, err := changesOf(items)
 	if err != nil {
 		return err
 	}
@@ -166,7 +177,7 @@ func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error
 		return err
 	}
 	if len(changes) > 0 {
-		return fmt.Errorf("%d of the %d objects of %s would change", len(changes), len(preview.Items), name)
+		return fmt.Errorf("%d of the %d objects of %s would change", len(changes), len(items), name)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Nothing of %s would change.\n", name)
 	return nil

@@ -23,7 +23,7 @@ func renderCommands() []*cobra.Command { return []*cobra.Command{renderCommand()
 type renderFlags struct {
 	name, namespace, root, kubeVersion string
 	values, set, setString, apis       []string
-	recurse, fetch                     bool
+	recurse, fetch, generate           bool
 	stack                              stackFlags
 }
 
@@ -34,7 +34,7 @@ func renderCommand() *cobra.Command {
 		Short: "Print the objects of a folder, chart or manifest",
 		Long: `Print the objects that the server would make of PATH: a folder of YAML, JSON or
 Jsonnet, a kustomization, a chart, a packaged chart, a stack file or its folder,
-or a single file.
+or a single file. A comment at the end lists what each ApplicationSet generates.
 
 No cluster is needed, and the network is used only with --fetch. Files that are
 encrypted with SOPS are decrypted with the age keys in SOPS_AGE_KEY or
@@ -54,6 +54,7 @@ SOPS_AGE_KEY_FILE, and printed in the clear.`,
 	flags.BoolVar(&f.recurse, "recurse", false, "also read the folders within a folder of manifests")
 	flags.BoolVar(&f.fetch, "fetch", false, "fetch chart dependencies and remote bases from the network")
 	flags.StringVar(&f.root, "root", "", "the folder that stands for the repository (default: the Git working tree around PATH)")
+	flags.BoolVar(&f.generate, "generate", false, "print the Applications of each ApplicationSet in its place")
 	f.stack.add(cmd)
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -67,7 +68,19 @@ SOPS_AGE_KEY_FILE, and printed in the clear.`,
 		if len(result.Objects) == 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s has no objects\n", args[0])
 		}
-		return printObjects(cmd.OutOrStdout(), *format, result.Objects)
+		objects, summary, err := f.expandSets(cmd.Context(), args[0], result.Objects)
+		if err != nil {
+			return err
+		}
+		if err := printObjects(cmd.OutOrStdout(), *format, objects); err != nil {
+			return err
+		}
+		if *format == formatJSON {
+			fmt.Fprint(cmd.ErrOrStderr(), summary)
+		} else {
+			fmt.Fprint(cmd.OutOrStdout(), summary)
+		}
+		return nil
 	}
 	return cmd
 }

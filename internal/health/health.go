@@ -56,6 +56,7 @@ var builtin = map[schema.GroupKind]func(*unstructured.Unstructured) Result{
 	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             typed(apiService),
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: typed(definition),
 	{Group: "slipway.dev", Kind: "StackService"}:                      typed(stackService),
+	{Group: "argoproj.io", Kind: "ApplicationSet"}:                    typed(applicationSet),
 	{Group: "argoproj.io", Kind: "Workflow"}:                          workflow,
 }
 
@@ -123,3 +124,6 @@ func degraded(message string) Result {
 func suspended(message string) Result {
 	return Result{Status: v1alpha1.HealthSuspended, Message: message}
 }
+
+// Builtin reports whether a kind has a rule of its own.
+func Builtin(kind schema.GroupKind) bool { return builtin[kind] != nil }

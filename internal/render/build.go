@@ -230,7 +230,7 @@ func (b *build) text(m mount, file string) ([]byte, error) {
 
 // prepare makes a file clean text, and decrypts it.
 func (b *build) prepare(name string, data []byte) ([]byte, error) {
-	text, err := cleanText(name, data)
+	text, err := CleanText(name, data)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (b *build) manifest(file string, link bool, options v1alpha1.ApplicationSou
 	if path.Ext(file) == ".jsonnet" {
 		return b.jsonnet(file, options)
 	}
-	text, err := cleanText(name, data)
+	text, err := CleanText(name, data)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 // Parse reads literal manifests, in YAML or JSON. name stands for the file in errors.
 func Parse(name string, data []byte) ([]Object, error) {
-	text, err := cleanText(name, data)
+	text, err := CleanText(name, data)
 	if err != nil {
 		return nil, err
 	}

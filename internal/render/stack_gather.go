@@ -91,7 +91,7 @@ func (g *gathered) Text(name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cleanText(name, data)
+	return CleanText(name, data)
 }
 
 func (g *gathered) IsDir(name string) (bool, error) {

@@ -51,9 +51,9 @@ func wideEncoding(data []byte) encoding.Encoding {
 	return nil
 }
 
-// cleanText is decodeText for a file that is about to be parsed. A legacy
+// CleanText is decodeText for a file that is about to be parsed. A legacy
 // encoding is refused, because which one it is can only be guessed.
-func cleanText(file string, data []byte) ([]byte, error) {
+func CleanText(file string, data []byte) ([]byte, error) {
 	data = decodeText(data)
 	for at := 0; at < len(data); {
 		r, size := rune(data[at]), 1

@@ -69,6 +69,7 @@ func TestTheRealArgoCDClient(t *testing.T) {
 			a.run("version", "argocd-server: v3.")
 			a.delivers()
 			a.administers()
+			a.keepsSets()
 			a.run("logout "+a.address, "Logged out")
 		})
 	}

@@ -31,7 +31,7 @@ import (
 func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, commands *command.Commands, metrics *prometheus.Registry, log *slog.Logger) *rpc.Mux {
 	services := manage.New(s)
 	api := &argo.API{
-		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands,
+		Store: s, Authority: authority, Uploads: d.Uploads, Inspect: d.Inspect, Commands: commands, Sets: d.Sets,
 		Connections: connection.New(s, d.Sources, d.Clusters),
 	}
 	entrance := gate.New(s, authority, log, metrics)

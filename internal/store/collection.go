@@ -29,6 +29,8 @@ type Collection[T object, L runtime.Object] struct {
 	resource  string
 	namespace string
 	informer  cache.SharedIndexInformer
+	// absent says that the cluster does not serve the kind, so the collection stays empty.
+	absent bool
 }
 
 func newCollection[O, OL any, T interface {
@@ -58,6 +60,9 @@ func newCollection[O, OL any, T interface {
 
 // start runs the watch until ctx ends, and returns a function that waits for the first fill.
 func (c *Collection[T, L]) start(ctx context.Context) func(context.Context) error {
+	if c.absent {
+		return func(context.Context) error { return nil }
+	}
 	go c.informer.RunWithContext(ctx)
 	return func(deadline context.Context) error {
 		err := wait.PollUntilContextCancel(deadline, 5*time.Millisecond, true, func(context.Context) (bool, error) {

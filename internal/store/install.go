@@ -84,6 +84,9 @@ func (s *Store) installDefaultProject(ctx context.Context) error {
 		if _, last = s.Apps.Client.List(ctx, metav1.ListOptions{Limit: 1}); last != nil {
 			return false, ignoreNotFound(last)
 		}
+		if _, last = s.Sets.Client.List(ctx, metav1.ListOptions{Limit: 1}); last != nil {
+			return false, ignoreNotFound(last)
+		}
 		if _, last = s.Projects.Client.Get(ctx, v1alpha1.DefaultProject, metav1.GetOptions{}); !apierrors.IsNotFound(last) {
 			return true, last
 		}

@@ -1,4 +1,4 @@
-// Package store is the server's view of its own namespace: Applications,
+// Package store is the server's view of its own namespace: Applications, their sets,
 // AppProjects and the ConfigMaps and Secrets that configure it.
 //
 // Reads come from watches and cost no request. What they return is shared, so a
@@ -11,6 +11,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -37,6 +39,7 @@ type Store struct {
 
 	Apps       *Collection[*v1alpha1.Application, *v1alpha1.ApplicationList]
 	Projects   *Collection[*v1alpha1.AppProject, *v1alpha1.AppProjectList]
+	Sets       *Collection[*v1alpha1.ApplicationSet, *v1alpha1.ApplicationSetList]
 	ConfigMaps *Collection[*corev1.ConfigMap, *corev1.ConfigMapList]
 	// Secrets leaves out uploaded folders and Helm's release records, which are large.
 	Secrets *Collection[*corev1.Secret, *corev1.SecretList]
@@ -45,6 +48,24 @@ type Store struct {
 // Open installs what is missing of the namespace, the CRDs and the default
 // project, and returns once the caches are filled. They stay current until ctx ends.
 func Open(ctx context.Context, config *rest.Config, namespace string) (*Store, error) {
+	return open(ctx, config, namespace, (*Store).install)
+}
+
+// Read is Open for a namespace that Argo CD or a server has set up. It writes nothing.
+func Read(ctx context.Context, config *rest.Config, namespace string) (*Store, error) {
+	return open(ctx, config, namespace, func(s *Store, ctx context.Context) error {
+		projects, err := s.Projects.Client.List(ctx, metav1.ListOptions{Limit: 1})
+		if apierrors.IsNotFound(err) || err == nil && len(projects.Items) == 0 {
+			return fmt.Errorf("namespace %s has no AppProject, so Argo CD is not installed there", namespace)
+		}
+		if _, setsErr := s.Sets.Client.List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsNotFound(setsErr) {
+			s.Sets.absent = true
+		}
+		return err
+	})
+}
+
+func open(ctx context.Context, config *rest.Config, namespace string, prepare func(*Store, context.Context) error) (*Store, error) {
 	kube, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to Kubernetes: %w", err)
@@ -59,17 +80,18 @@ func Open(ctx context.Context, config *rest.Config, namespace string) (*Store, e
 		Namespace: namespace, Config: config, Kube: kube, REST: argo,
 		Apps:       newCollection[v1alpha1.Application, v1alpha1.ApplicationList](argo, "applications", namespace, ""),
 		Projects:   newCollection[v1alpha1.AppProject, v1alpha1.AppProjectList](argo, "appprojects", namespace, ""),
+		Sets:       newCollection[v1alpha1.ApplicationSet, v1alpha1.ApplicationSetList](argo, "applicationsets", namespace, ""),
 		ConfigMaps: newCollection[corev1.ConfigMap, corev1.ConfigMapList](core, "configmaps", namespace, ""),
 		Secrets:    newCollection[corev1.Secret, corev1.SecretList](core, "secrets", namespace, "!slipway.dev/upload,owner!=helm"),
 	}
 
 	deadline, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
-	if err := s.install(deadline); err != nil {
+	if err := prepare(s, deadline); err != nil {
 		return nil, err
 	}
 	for _, filled := range []func(context.Context) error{
-		s.Apps.start(ctx), s.Projects.start(ctx), s.ConfigMaps.start(ctx), s.Secrets.start(ctx),
+		s.Apps.start(ctx), s.Projects.start(ctx), s.Sets.start(ctx), s.ConfigMaps.start(ctx), s.Secrets.start(ctx),
 	} {
 		if err := filled(deadline); err != nil {
 			return nil, err

@@ -69,6 +69,7 @@ func TestConsole(t *testing.T) {
 	t.Run("a read-only user", s.readOnly)
 	t.Run("actions, approval and deletion", s.changes)
 	t.Run("releases", s.releases)
+	t.Run("sets", s.sets)
 	t.Run("a link works once", func(t *testing.T) { s.links(t, usedLink) })
 	t.Run("OIDC", s.oidc)
 	t.Run("forged and malformed requests", s.guards)

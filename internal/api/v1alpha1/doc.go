@@ -20,6 +20,6 @@ var GroupVersion = schema.GroupVersion{Group: "argoproj.io", Version: "v1alpha1"
 
 // AddToScheme registers the resources with a scheme.
 func AddToScheme(scheme *runtime.Scheme) {
-	scheme.AddKnownTypes(GroupVersion, &Application{}, &ApplicationList{}, &AppProject{}, &AppProjectList{})
+	scheme.AddKnownTypes(GroupVersion, &Application{}, &ApplicationList{}, &AppProject{}, &AppProjectList{}, &ApplicationSet{}, &ApplicationSetList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 }

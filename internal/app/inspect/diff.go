@@ -67,6 +67,10 @@ func (in *Inspector) Diff(ctx context.Context, app *v1alpha1.Application) ([]v1a
 	if err != nil {
 		return nil, err
 	}
+	return v.diffs(ctx, desired)
+}
+
+func (v *view) diffs(ctx context.Context, desired *apply.Desired) ([]v1alpha1.ResourceDiff, error) {
 	v.learnSynced(ctx)
 
 	targets := map[live.Key]*apply.Target{}

@@ -7,6 +7,7 @@ package argo
 import (
 	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/app/inspect"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/connection"
 	"slipway.dev/slipway/internal/server/rpc"
@@ -22,12 +23,14 @@ type API struct {
 	Inspect     *inspect.Inspector
 	Connections *connection.Connections
 	Uploads     *source.Uploads
+	Sets        *appset.Sets
 }
 
 // Methods returns every RPC, with its REST routes.
 func (a *API) Methods() []*rpc.Method {
 	const (
 		applications = "application.ApplicationService/"
+		sets         = "applicationset.ApplicationSetService/"
 		delivery     = "slipway.v1.DeliveryService/"
 		projects     = "project.ProjectService/"
 		repositories = "repository.RepositoryService/"
@@ -61,6 +64,14 @@ func (a *API) Methods() []*rpc.Method {
 		rpc.Unary(applications+"RunResourceActionV2", a.runAction, "POST /api/v1/applications/{name}/resource/actions/v2 *"),
 		rpc.Streaming(applications+"PodLogs", a.podLogs, "GET /api/v1/applications/{name}/pods/{podName}/logs", "GET /api/v1/applications/{name}/logs"),
 
+		rpc.Unary(sets+"List", a.listSets, "GET /api/v1/applicationsets"),
+		rpc.Unary(sets+"Get", a.getSet, "GET /api/v1/applicationsets/{name}"),
+		rpc.Unary(sets+"Create", a.createSet, "POST /api/v1/applicationsets applicationset"),
+		rpc.Unary(sets+"Delete", a.deleteSet, "DELETE /api/v1/applicationsets/{name}"),
+		rpc.Unary(sets+"Generate", a.generateSet, "POST /api/v1/applicationsets/generate *"),
+
+		rpc.Unary(delivery+"ApproveSet", a.approveSet, "POST /api/slipway/v1/applicationsets/{name}/approve *"),
+		rpc.Unary(delivery+"PreviewSet", a.previewSet, "POST /api/slipway/v1/applicationsets/preview *"),
 		rpc.Unary(delivery+"Approve", masked(a.approve), "POST /api/slipway/v1/applications/{name}/approve *"),
 		rpc.Unary(delivery+"Preview", a.preview, "POST /api/slipway/v1/applications/{name}/preview *"),
 		rpc.Unary(delivery+"GetRecipients", a.recipients, "GET /api/slipway/v1/recipients"),

@@ -42,7 +42,7 @@ type section struct {
 func (s section) Path() string { return s.pages[0].path }
 
 // sections is the registry: the menu, in order.
-func sections() []section { return []section{applications(), releases(), services(), nodes()} }
+func sections() []section { return []section{applications(), sets(), releases(), services(), nodes()} }
 
 // The console's rows of auth.Permissions.
 const (

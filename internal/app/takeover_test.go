@@ -1,0 +1,90 @@
+package app_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"slipway.dev/slipway/internal/takeover"
+	"slipway.dev/slipway/internal/testcluster"
+)
+
+const argoController = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: argocd-application-controller, namespace: $NS-server}, spec: {
+  selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: argocd}]}}}}`
+
+func TestNothingIsReconciledBesideArgoCDsController(t *testing.T) {
+	w := newWorld(t)
+	w.put("person", argoController)
+	w.until("the refusal", func() error {
+		if !strings.Contains(w.logged(), "scale statefulset/argocd-application-controller to 0") {
+			return errNotYet
+		}
+		return nil
+	})
+	revision := w.commit(files{"a/x.yaml": configMap("one", "1")})
+	a := w.create("a", automated)
+	w.restart()
+	w.until("the refusal of a new server", func() error {
+		if strings.Count(w.logged(), "reconciles nothing") < 2 {
+			return errNotYet
+		}
+		return nil
+	})
+	w.want("the status", a.get().Status.Sync.Status, "")
+	must(w.kube.AppsV1().StatefulSets(w.store.Namespace).Patch(t.Context(), "argocd-application-controller", types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{}))
+	a.await(synced(revision))
+}
+
+func TestTheCheckReportsEachApplicationAndWritesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.stop()
+	w.configure("  dex.config: 'connectors: []'")
+	w.put("person", argoController)
+	tracked := func(app, name, value string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {argocd.argoproj.io/tracking-id: "$NS-%s:/ConfigMap:$NS/%[1]s"}}, data: {value: "%[3]s"}}`, name, app, value)
+	}
+	w.put("argocd-controller", tracked("same", "same", "1"))
+	w.put("argocd-controller", tracked("changed", "changed", "old"))
+	w.commit(files{
+		"same/x.yaml": configMap("same", "1"), "changed/x.yaml": configMap("changed", "new"), "apps/a/x.yaml": configMap("a", "1"),
+		"rejected/x.yaml": deployment("web", 0, "image: web, env: [{name: A}, {name: A}]"),
+	})
+	w.create("same", `spec: {syncPolicy: {syncOptions: [Fast=true]}}`)
+	w.create("changed", automated)
+	w.create("rejected")
+	w.create("plugin", `spec: {source: {path: same, plugin: {name: cdk8s}}}`)
+	w.createSet()
+
+	config := rest.CopyConfig(testcluster.Shared(t))
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return recorder{w, next} })
+	w.takeWrites()
+	report := must(takeover.Check(t.Context(), config, w.store.Namespace, t.TempDir()))
+	w.want("the writes", len(w.writes), 0)
+	w.want("the controllers", report.Controllers, []string{"statefulset/argocd-application-controller"})
+	if !strings.Contains(fmt.Sprint(report.Unsupported), "dex.config") {
+		t.Errorf("the setting is not among %q", report.Unsupported)
+	}
+	for _, f := range report.Findings {
+		got := fmt.Sprint(f.Err, f.Unsupported, f.Rejected)
+		for _, diff := range f.Diffs {
+			if diff.Modified {
+				got += " changes " + diff.Kind + "/" + diff.Name
+			}
+		}
+		want := map[string][]string{
+			"set": {"<nil> [] [] changes Application/" + w.ns + "-a"}, "same": {"Fast=true"}, "changed": {"<nil> [] [] changes ConfigMap/changed"},
+			"rejected": {"Deployment", "duplicate entries"}, "plugin": {"plugin"},
+		}[strings.TrimPrefix(f.Name, w.ns+"-")]
+		if !containsAll(got, want) || f.Name == w.ns+"-same" && strings.Contains(got, "changes") {
+			t.Errorf("%s: want %q, got %s", f.Name, want, got)
+		}
+	}
+	w.want("the number of findings", len(report.Findings), 5)
+	_, err := takeover.Check(t.Context(), config, w.ns, t.TempDir())
+	w.wantError(err, "Argo CD is not installed there")
+}
