@@ -26,6 +26,9 @@ task:
     capDrop: [ALL]
     capAdd: [CAP_NET_RAW]
     oomScoreAdj: 987
+    cpuSet: "0"
+    umask: 0027
+    domainName: shop.test
     readOnly: true
     init: true
     stopSignal: USR1
@@ -38,6 +41,7 @@ task:
 	node := strings.TrimSpace(s.kubectl("get", "pod", pod, "--output", "jsonpath={.spec.nodeName}"))
 	s.shell(pod, map[string]string{
 		`echo "$WHO $LITERAL"`: "shop_app/blue/" + node + " $(WHO) $$", "hostname": "box-1", "cat /proc/sys/net/core/somaxconn": "321",
+		"cat /proc/sys/kernel/domainname": "shop.test", "grep 'Umask\\|Cpus_allowed_list' /proc/$(pidof sleep)/status | cut -f2": "0027\n0",
 		"grep CapBnd /proc/self/status | cut -f2": "0000000000002000", "touch /tmp/x || echo refused": "refused",
 		"stat -c %a /scratch; df -k /scratch | awk 'END {print $2}'": "775\n1024", "cat /proc/1/comm": "pause",
 		"grep -h 'open files' /proc/$(pidof sleep)/limits | xargs": "Max open files 123 456 files", "cat /proc/$(pidof sleep)/oom_score_adj": "987",
@@ -80,6 +84,8 @@ func volumes(s space) {
 	spec := `{task: {container: {user: "1200", mounts: [{type: volume, source: shop_data, target: /seed}, {type: bind, source: ` + host + `, target: /bound, readOnly: true}]}}}`
 	s.create("first", "echo kept >/seed/new; "+stay, spec)
 	s.shell(s.podOf("first"), map[string]string{"cat /seed/file /bound": "seeded\nfrom the node", "stat -c '%a %u %g' /seed /seed/file": "750 1200 1200\n640 1200 50"})
+	s.create("devices", stay, `{task: {container: {mounts: [{type: bind, source: /dev/kmsg, target: /allowed, bind: {device: w}}, {type: bind, source: /dev/kmsg, target: /refused}]}}}`)
+	s.shell(s.podOf("devices"), map[string]string{"for f in allowed refused; do (: >/$f) 2>/dev/null && echo $f; done": "allowed"})
 	s.kubectl("delete", "stackservice", "first")
 	s.create("second", stay, spec)
 	s.shell(s.podOf("second"), map[string]string{"cat /seed/new": "kept"})

@@ -7,6 +7,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -28,6 +29,10 @@ type settings struct {
 	Rlimits     []specs.POSIXRlimit `json:"rlimits"`
 	Pids        int64               `json:"pids"`
 	OOMScoreAdj *int                `json:"oomScoreAdj"`
+	CPUSet      string              `json:"cpuSet"`
+	Umask       *uint32             `json:"umask"`
+	DomainName  string              `json:"domainName"`
+	Devices     map[string]string   `json:"devices"`
 	Owners      map[string]owner    `json:"owners"`
 	Populate    []string            `json:"populate"`
 	Shallow     []string            `json:"shallow"`
@@ -92,6 +97,9 @@ func edit(bundle string) error {
 	}
 	wanted.setLimits(&spec)
 	for i := range spec.Mounts {
+		if err := wanted.allowDevice(spec.Linux.Resources, spec.Mounts[i]); err != nil {
+			return err
+		}
 		if err := wanted.setMount(&spec.Mounts[i], image, filepath.Join(bundle, fmt.Sprint("file-", i))); err != nil {
 			return fmt.Errorf("preparing %s: %w", spec.Mounts[i].Destination, err)
 		}
@@ -109,6 +117,15 @@ func (s *settings) setLimits(spec *specs.Spec) {
 	}
 	if s.Pids > 0 && spec.Linux.Resources != nil {
 		spec.Linux.Resources.Pids = &specs.LinuxPids{Limit: &s.Pids}
+	}
+	if resources := spec.Linux.Resources; s.CPUSet != "" && resources != nil {
+		resources.CPU = cmp.Or(resources.CPU, &specs.LinuxCPU{})
+		resources.CPU.Cpus = cmp.Or(resources.CPU.Cpus, s.CPUSet) // kubelet's own choice wins
+	}
+	process.User.Umask = cmp.Or(s.Umask, process.User.Umask)
+	if s.DomainName != "" {
+		// runc refuses this unless the pod has a UTS namespace of its own.
+		spec.Linux.Sysctl = map[string]string{"kernel.domainname": s.DomainName}
 	}
 	if s.OOMScoreAdj != nil {
 		score := *s.OOMScoreAdj

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 )
 
 // maxFile is the most that a Secret can hold.
@@ -49,6 +50,25 @@ func (s *settings) setMount(mount *specs.Mount, image *os.Root, scratch string) 
 	if slices.Contains(s.Populate, target) && !slices.Contains(mount.Options, "ro") {
 		return populate(mount.Source, image, strings.TrimPrefix(target, "/"))
 	}
+	return nil
+}
+
+// allowDevice lets the container open a device that its pod has mounted from the node's /dev.
+// Any other source is refused, since a pod can make device files in its own volumes.
+func (s *settings) allowDevice(resources *specs.LinuxResources, mount specs.Mount) error {
+	access := s.Devices[mount.Destination]
+	if access == "" || resources == nil {
+		return nil
+	}
+	var stat unix.Stat_t
+	err := unix.Stat(mount.Source, &stat)
+	kind := map[uint32]string{unix.S_IFCHR: "c", unix.S_IFBLK: "b"}[stat.Mode&unix.S_IFMT]
+	if err != nil || kind == "" || !strings.HasPrefix(path.Clean(mount.Source), "/dev/") {
+		return fmt.Errorf("%s is not a device under /dev", mount.Source)
+	}
+	resources.Devices = append(resources.Devices, specs.LinuxDeviceCgroup{
+		Allow: true, Type: kind, Major: new(int64(unix.Major(stat.Rdev))), Minor: new(int64(unix.Minor(stat.Rdev))), Access: access,
+	})
 	return nil
 }
 

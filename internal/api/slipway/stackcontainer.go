@@ -38,6 +38,13 @@ type Container struct {
 	// +kubebuilder:validation:Minimum=-1000
 	// +kubebuilder:validation:Maximum=1000
 	OOMScoreAdj int32 `json:"oomScoreAdj,omitempty"`
+	// CPUSet lists the cores that the task may use, such as 0-2,4.
+	// +kubebuilder:validation:Pattern=`^[0-9]+([-,][0-9]+)*$`
+	CPUSet string `json:"cpuSet,omitempty"`
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=511
+	Umask      *int32 `json:"umask,omitempty"`
+	DomainName string `json:"domainName,omitempty"`
 	// RuntimeClass names a RuntimeClass of the cluster.
 	RuntimeClass string `json:"runtimeClass,omitempty"`
 

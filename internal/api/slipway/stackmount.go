@@ -36,6 +36,9 @@ type BindOptions struct {
 	// +kubebuilder:validation:Enum=private;rprivate;shared;rshared;slave;rslave
 	Propagation  string `json:"propagation,omitempty"`
 	NonRecursive bool   `json:"nonRecursive,omitempty"`
+	// Device lets the task open the source, a device under /dev, with some of the permissions r, w and m.
+	// +kubebuilder:validation:Pattern=`^[rwm]{1,3}$`
+	Device string `json:"device,omitempty"`
 	// Create makes a missing source as a folder.
 	Create bool `json:"create,omitempty"`
 }

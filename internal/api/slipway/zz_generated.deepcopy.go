@@ -91,6 +91,11 @@ func (in *Container) DeepCopyInto(out *Container) {
 		*out = make([]Ulimit, len(*in))
 		copy(*out, *in)
 	}
+	if in.Umask != nil {
+		in, out := &in.Umask, &out.Umask
+		*out = new(int32)
+		**out = **in
+	}
 	if in.Healthcheck != nil {
 		in, out := &in.Healthcheck, &out.Healthcheck
 		*out = new(Healthcheck)

@@ -113,7 +113,7 @@ services:
     environment: [BOTH=environment, PASSED, UNSET]
     ports: ["80:80"]
     depends_on: {db: {condition: service_completed_successfully}}
-  debug: {image: debug, profiles: [debug], cpuset: "0"}
+  debug: {image: debug, profiles: [debug], cpu_shares: 5}
 `,
 		"compose.override.yaml": "services: {web: {ports: !override [\"81:80\"]}, db: {user: nobody}}",
 		".env":                  "BASES=lib\nTAG=dotenv\nPASSED=${TAG}",
@@ -136,7 +136,7 @@ services:
 		t.Errorf("db is %+v", db)
 	}
 	specs, stack = files.specs(t, "COMPOSE_FILE=compose.yaml\nCOMPOSE_PROFILES=debug")
-	if len(specs) != 3 || specs["web"].Ports[0].Published != 80 || len(stack.Warnings) != 1 || !strings.HasPrefix(stack.Warnings[0], "services.debug.cpuset has no effect") {
+	if len(specs) != 3 || specs["web"].Ports[0].Published != 80 || len(stack.Warnings) != 1 || !strings.HasPrefix(stack.Warnings[0], "services.debug.cpu_shares has no effect") {
 		t.Errorf("got %+v and %q", specs, stack.Warnings)
 	}
 }

@@ -80,6 +80,9 @@ func (s *service) security() error {
 	in, out := s.in, s.out
 	out.User, out.Groups, out.ReadOnly, out.CapAdd, out.CapDrop = in.User, in.GroupAdd, in.ReadOnly, in.CapAdd, in.CapDrop
 	out.Sysctls, out.OOMScoreAdj = in.Sysctls, int32(in.OomScoreAdj)
+	if out.CPUSet, out.DomainName = in.CPUSet, in.DomainName; in.Umask != nil {
+		out.Umask = new(int32(*in.Umask & 0o777))
+	}
 	for _, name := range slices.Sorted(maps.Keys(in.Ulimits)) {
 		limit := in.Ulimits[name]
 		out.Ulimits = append(out.Ulimits, slipway.Ulimit{Name: name, Soft: int64(cmp.Or(limit.Single, limit.Soft)), Hard: int64(cmp.Or(limit.Single, limit.Hard))})

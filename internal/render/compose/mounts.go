@@ -31,10 +31,9 @@ func (s *service) mounts() error {
 			s.note("devices", "%s has no effect: only a path can be given", device.Source)
 			continue
 		}
-		if !s.in.Privileged {
-			s.note("devices", "%s is mounted, but Kubernetes lets only a privileged task open it", device.Source)
-		}
-		s.out.Mounts = append(s.out.Mounts, slipway.Mount{Type: slipway.MountBind, Source: device.Source, Target: cmp.Or(device.Target, device.Source)})
+		s.out.Mounts = append(s.out.Mounts, slipway.Mount{
+			Type: slipway.MountBind, Source: device.Source, Target: cmp.Or(device.Target, device.Source), Bind: &slipway.BindOptions{Device: cmp.Or(device.Permissions, "rwm")},
+		})
 	}
 	return nil
 }

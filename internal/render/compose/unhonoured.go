@@ -23,8 +23,8 @@ const (
 
 var gaps = []gap{
 	{keys: "services.*.blkio_config services.*.cgroup_parent services.*.cpu_percent services.*.cpu_rt_period services.*.cpu_rt_runtime services.*.cpu_shares " +
-		"services.*.cpuset services.*.device_cgroup_rules services.*.devices.permissions services.*.domainname services.*.oom_kill_disable services.*.storage_opt services.*.umask",
-		why: noControl, but: []string{"false", "rwm"}},
+		"services.*.device_cgroup_rules services.*.oom_kill_disable services.*.storage_opt",
+		why: noControl, but: []string{"false"}},
 	{keys: "services.*.cgroup services.*.uts", why: noControl, but: []string{"private", ""}},
 	{keys: "services.*.userns_mode", why: noControl, but: []string{"host", ""}},
 	{keys: "services.*.pid services.*.ipc", why: "only the host's can be shared, since each task is a pod", but: []string{"host", "private", "shareable", "", "<nil>"}},

@@ -73,6 +73,12 @@ func (b *builder) bind(source string, options *slipway.BindOptions, mount corev1
 	if options.NonRecursive && b.own("volumes.bind.recursive") {
 		b.runtime.Shallow = append(b.runtime.Shallow, mount.MountPath)
 	}
+	if options.Device != "" && b.container.SecurityContext.Privileged == nil && b.own("opening devices without privileged") {
+		if b.runtime.Devices == nil {
+			b.runtime.Devices = map[string]string{}
+		}
+		b.runtime.Devices[mount.MountPath] = options.Device
+	}
 	// With no type, the source may be a file, a socket or a folder, and the runtime makes a missing one as a folder.
 	b.mount(corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path.Clean(source)}}, mount)
 }

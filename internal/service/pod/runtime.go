@@ -19,6 +19,10 @@ type runtimeSettings struct {
 	Rlimits     []rlimit            `json:"rlimits,omitempty"`
 	Pids        int64               `json:"pids,omitempty"`
 	OOMScoreAdj int32               `json:"oomScoreAdj,omitempty"`
+	CPUSet      string              `json:"cpuSet,omitempty"`
+	Umask       *int32              `json:"umask,omitempty"`
+	DomainName  string              `json:"domainName,omitempty"`
+	Devices     map[string]string   `json:"devices,omitempty"`
 	Owners      map[string]owner    `json:"owners,omitempty"`
 	Populate    []string            `json:"populate,omitempty"`
 	Shallow     []string            `json:"shallow,omitempty"`

@@ -31,6 +31,15 @@ func (b *builder) security() {
 	if spec.OOMScoreAdj != 0 && b.own("oom_score_adj") {
 		b.runtime.OOMScoreAdj = spec.OOMScoreAdj
 	}
+	if spec.CPUSet != "" && b.own("cpuset") {
+		b.runtime.CPUSet = spec.CPUSet
+	}
+	if spec.Umask != nil && b.own("umask") {
+		b.runtime.Umask = spec.Umask
+	}
+	if spec.DomainName != "" && b.own("domainname") {
+		b.runtime.DomainName = spec.DomainName
+	}
 	b.privileges(context, cmp.Or(spec.Privileges, &slipway.Privileges{}))
 }
 

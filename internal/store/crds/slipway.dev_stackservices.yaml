@@ -306,6 +306,11 @@ spec:
                           - target
                           type: object
                         type: array
+                      cpuSet:
+                        description: CPUSet lists the cores that the task may use,
+                          such as 0-2,4.
+                        pattern: ^[0-9]+([-,][0-9]+)*$
+                        type: string
                       dns:
                         description: DNS adds to a task's resolver settings.
                         properties:
@@ -323,6 +328,8 @@ spec:
                               type: string
                             type: array
                         type: object
+                      domainName:
+                        type: string
                       env:
                         description: Env holds NAME=VALUE entries.
                         items:
@@ -403,6 +410,12 @@ spec:
                                   description: Create makes a missing source as a
                                     folder.
                                   type: boolean
+                                device:
+                                  description: Device lets the task open the source,
+                                    a device under /dev, with some of the permissions
+                                    r, w and m.
+                                  pattern: ^[rwm]{1,3}$
+                                  type: string
                                 nonRecursive:
                                   type: boolean
                                 propagation:
@@ -677,6 +690,11 @@ spec:
                           - soft
                           type: object
                         type: array
+                      umask:
+                        format: int32
+                        maximum: 511
+                        minimum: 0
+                        type: integer
                       user:
                         description: User is USER or USER:GROUP, each a number or
                           a name in the image.
