@@ -42,8 +42,8 @@ func TestNothingIsReconciledBesideArgoCDsController(t *testing.T) {
 
 func TestTheCheckReportsEachApplicationAndWritesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.stop()
 	w.configure("  dex.config: 'connectors: []'")
+	w.stop()
 	w.put("person", argoController)
 	tracked := func(app, name, value string) string {
 		return fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, annotations: {argocd.argoproj.io/tracking-id: "$NS-%s:/ConfigMap:$NS/%[1]s"}}, data: {value: "%[3]s"}}`, name, app, value)

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"slipway.dev/slipway/internal/api/fault"
@@ -97,13 +98,20 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	group.Go(func() error { releases.Run(); return lock.Close() })
 	group.Go(func() error { return d.Run(ctx) })
 	group.Go(func() error {
-		return leader.Run(ctx, s, o.CacheDir, o.Log, func(term context.Context) error {
+		return leader.Run(ctx, s.Kube, leader.Claim{Namespace: s.Namespace, Name: leader.Lease, IdentityFile: "replica"}, o.CacheDir, o.Log, func(term context.Context) error {
 			leading.Set(1)
 			defer leading.Set(0)
-			controllers, term := errgroup.WithContext(term)
-			controllers.Go(func() error { return d.Reconcile(term) })
-			controllers.Go(func() error { return services.Run(term, config, o.Log) })
-			return controllers.Wait()
+			return d.Reconcile(term)
+		})
+	})
+	group.Go(func() error {
+		if err := services.Await(ctx, config); err != nil {
+			return err
+		}
+		// Services are in every namespace, so all servers of a cluster share this Lease.
+		claim := leader.Claim{Namespace: metav1.NamespaceSystem, Name: "slipway-services", IdentityFile: "services"}
+		return leader.Run(ctx, s.Kube, claim, o.CacheDir, o.Log.With("controller", "services"), func(term context.Context) error {
+			return services.Run(term, config, o.Log)
 		})
 	})
 

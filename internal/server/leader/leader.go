@@ -14,27 +14,33 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-
-	"slipway.dev/slipway/internal/store"
 )
 
 // Lease is the name of the Lease in the server's namespace.
 const Lease = "slipway"
 
+// Claim is a Lease to campaign for.
+type Claim struct {
+	Namespace, Name string
+	// IdentityFile is the purpose given to ClaimIdentity.
+	IdentityFile string
+}
+
 // Run calls lead each time this replica wins the Lease, with a context that
 // ends when it loses it. Once ctx has ended and lead has returned, the Lease
 // is released, so that another replica takes over at once.
-func Run(ctx context.Context, s *store.Store, cacheDir string, log *slog.Logger, lead func(context.Context) error) error {
-	identity, lock, err := ClaimIdentity(cacheDir, "replica")
+func Run(ctx context.Context, kube kubernetes.Interface, claim Claim, cacheDir string, log *slog.Logger, lead func(context.Context) error) error {
+	identity, lock, err := ClaimIdentity(cacheDir, claim.IdentityFile)
 	if err != nil {
 		return fmt.Errorf("choosing this replica's name: %w", err)
 	}
 	defer func() { _ = lock.Close() }()
 	lease := &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: s.Namespace, Name: Lease},
-		Client:     s.Kube.CoordinationV1(),
+		LeaseMeta:  metav1.ObjectMeta{Namespace: claim.Namespace, Name: claim.Name},
+		Client:     kube.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}
 	defer release(lease, log)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,11 +14,13 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/service/placement"
 	"slipway.dev/slipway/internal/service/pod"
+	"slipway.dev/slipway/internal/store"
 )
 
 const byOwner = "owner"
@@ -88,32 +89,29 @@ func trim(item any) (any, error) {
 	return item, nil
 }
 
-// watch returns once there is work and all caches are filled, or when ctx ends.
-func (c *controller) watch(ctx context.Context) error {
-	c.services = informer(c.own.REST, "stackservices", "", &slipway.StackService{})
-	c.networks = informer(c.own.REST, "stacknetworks", "", &slipway.StackNetwork{})
-	needed := make(chan struct{})
-	need := sync.OnceFunc(func() { close(needed) })
-	if err := errors.Join(
-		start(ctx, c.services, func(before, after *slipway.StackService) { need(); c.serviceChanged(before, after) }),
-		start(ctx, c.networks, func(before, after *slipway.StackNetwork) {
-			need()
-			network := cmp.Or(after, before)
-			c.queue.Add(key{kindNetwork, network.Namespace, network.Name})
-			c.wakeAll(network.Namespace)
-		}),
-	); err != nil {
-		return err
-	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-needed:
-		return c.watchRest(ctx)
-	}
+func ownInformers(own store.Own) (services, networks cache.SharedIndexInformer) {
+	return informer(own.REST, "stackservices", "", &slipway.StackService{}), informer(own.REST, "stacknetworks", "", &slipway.StackNetwork{})
 }
 
-func (c *controller) watchRest(ctx context.Context) error {
+// Await returns when the first service or network exists, or ctx ends. A cluster with none is spared the controller's watches.
+func Await(ctx context.Context, config *rest.Config) error {
+	own, err := store.NewOwn(config)
+	if err != nil {
+		return err
+	}
+	waiting, found := context.WithCancel(ctx)
+	defer found()
+	services, networks := ownInformers(own)
+	seen := func(_, _ metav1.Object) { found() }
+	if err := errors.Join(start(waiting, services, seen), start(waiting, networks, seen)); err != nil {
+		return err
+	}
+	<-waiting.Done()
+	return nil
+}
+
+// watch returns once all caches are filled, or when ctx ends.
+func (c *controller) watch(ctx context.Context) error {
 	client, err := metadata.NewForConfig(c.config)
 	if err != nil {
 		return err
@@ -122,6 +120,7 @@ func (c *controller) watchRest(ctx context.Context) error {
 	metadataOf := func(resource schema.GroupVersionResource, label string) cache.SharedIndexInformer {
 		return metadatainformer.NewFilteredMetadataInformer(client, resource, "", 0, indexers(), selecting(label)).Informer()
 	}
+	c.services, c.networks = ownInformers(c.own)
 	c.nodes, c.pods = informer(core, "nodes", "", &corev1.Node{}), informer(core, "pods", slipway.LabelTask, &corev1.Pod{})
 	c.claims = metadataOf(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), pod.LabelVolume)
 	c.settings = dynamicinformer.NewFilteredDynamicInformer(c.dynamic, slipway.GroupVersion.WithResource("clustersettings"), "", 0, indexers(), nil).Informer()
@@ -130,6 +129,12 @@ func (c *controller) watchRest(ctx context.Context) error {
 		secrets:      metadataOf(secrets, labelPart), endpointSlices: metadataOf(endpointSlices, labelPart), policies: metadataOf(policies, labelPart),
 	}
 	err = errors.Join(
+		start(ctx, c.services, c.serviceChanged),
+		start(ctx, c.networks, func(before, after *slipway.StackNetwork) {
+			network := cmp.Or(after, before)
+			c.queue.Add(key{kindNetwork, network.Namespace, network.Name})
+			c.wakeAll(network.Namespace)
+		}),
 		start(ctx, c.pods, c.podChanged),
 		start(ctx, c.claims, func(_, _ metav1.Object) {}),
 		start(ctx, c.settings, func(_, _ metav1.Object) { c.wakeAll("") }),

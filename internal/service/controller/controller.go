@@ -1,8 +1,6 @@
 // Package controller runs StackServices: it gathers what orchestrate needs to
 // decide, writes the decision to the status, and then makes the pods and the
 // other objects agree with it.
-//
-// Until the first service or network exists, it watches nothing else.
 package controller
 
 import (
@@ -58,7 +56,7 @@ type controller struct {
 	dns         clusterDNS
 }
 
-// Run reconciles until ctx ends. Only one replica may run it at a time.
+// Run reconciles until ctx ends. Only one server of a cluster may run it at a time.
 func Run(ctx context.Context, config *rest.Config, log *slog.Logger) error {
 	c := &controller{
 		config: config, log: log, memories: map[key]*memory{}, chosenPorts: map[int32]key{},
