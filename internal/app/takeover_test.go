@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"slipway.dev/slipway/internal/source/sourcetest"
 	"slipway.dev/slipway/internal/takeover"
 	"slipway.dev/slipway/internal/testcluster"
 )
@@ -38,6 +40,20 @@ func TestNothingIsReconciledBesideArgoCDsController(t *testing.T) {
 	w.want("the status", a.get().Status.Sync.Status, "")
 	must(w.kube.AppsV1().StatefulSets(w.store.Namespace).Patch(t.Context(), "argocd-application-controller", types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{}))
 	a.await(synced(revision))
+}
+
+func TestAfterAHandBackArgoCDCanRemoveAField(t *testing.T) {
+	w := newWorld(t)
+	const two = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: '1', b: '2'}}"
+	w.create("a", automated).await(synced(w.commit(files{"a/x.yaml": two})))
+	w.stop()
+	sourcetest.Must(t, takeover.Back(t.Context(), testcluster.Shared(t), w.store.Namespace, "slipway", func(_ string, objects int) { w.want("the objects", objects, 1) }))
+	if record := w.object("ConfigMap/c").GetAnnotations()[corev1.LastAppliedConfigAnnotation]; !strings.Contains(record, `"data":{"a":"1","b":"2"}`) {
+		t.Errorf("the record of what was applied is %s", record)
+	}
+	kind, key := w.locate("ConfigMap/c")
+	must(w.client.ApplyAs(t.Context(), "argocd-controller", kind, key, []byte(strings.Replace(two, ", b: '2'", "", 1)), false))
+	w.want("the data", w.field("ConfigMap/c", "data"), "map[a:1]")
 }
 
 func TestTheCheckReportsEachApplicationAndWritesNothing(t *testing.T) {

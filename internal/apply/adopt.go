@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	argoManager    = "argocd-controller"
+	ArgoManager    = "argocd-controller"
 	kubectlManager = "kubectl-client-side-apply"
 )
 
@@ -22,11 +22,11 @@ const (
 func earlierManagers(t *Target, options Options) []string {
 	switch {
 	case options.Get("ClientSideApplyMigration") == "false":
-		return []string{argoManager}
+		return []string{ArgoManager}
 	case t.Directives[annotationMigrateFrom] != "":
-		return []string{argoManager, t.Directives[annotationMigrateFrom]}
+		return []string{ArgoManager, t.Directives[annotationMigrateFrom]}
 	}
-	return []string{argoManager, kubectlManager}
+	return []string{ArgoManager, kubectlManager}
 }
 
 // adopt makes the fields of other managers ours, and returns the object. It

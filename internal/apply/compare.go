@@ -172,7 +172,7 @@ func (s *Scope) compareOnServer(ctx context.Context, d *Desired, item *Item) err
 	}
 	if item.Live.Owner == d.Tracking.Name(d.App) {
 		// Until we own what an earlier tool set, a field dropped from the source would not show.
-		if current, err = s.adopt(ctx, t, kind, current, argoManager); err != nil {
+		if current, err = s.adopt(ctx, t, kind, current, ArgoManager); err != nil {
 			return t.Wrap(err)
 		}
 	}

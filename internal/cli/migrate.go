@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"slipway.dev/slipway/internal/server/leader"
 	"slipway.dev/slipway/internal/takeover"
 )
 
@@ -31,7 +33,7 @@ type migrationItem struct {
 
 func (i migrationItem) blocked() bool { return i.Error != "" || len(i.Rejected) > 0 }
 
-func migrateCommand() *cobra.Command {
+func migrateCheckCommand() *cobra.Command {
 	check := &cobra.Command{
 		Use: "check", Short: "Say what would happen if Slipway took over from an Argo CD", Args: cobra.NoArgs,
 		Long: `For each Application and ApplicationSet of an Argo CD, report the settings that
@@ -42,23 +44,14 @@ running. Repositories are fetched from this machine, with Argo CD's credentials.
 The exit status is 1 if something would fail, or would change without being asked.`,
 		Example: "  slipway migrate check --namespace argocd",
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	var overrides clientcmd.ConfigOverrides
-	check.Flags().StringVar(&rules.ExplicitPath, "kubeconfig", "", "how to reach the cluster (default: as kubectl does)")
-	check.Flags().StringVar(&overrides.CurrentContext, "kube-context", "", "the context of the kubeconfig")
-	namespace := check.Flags().StringP("namespace", "n", "argocd", "where Argo CD is installed")
 	output := outputFlag(check)
-	check.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides).ClientConfig()
-		if err != nil {
-			return fmt.Errorf("reading the kubeconfig: %w", err)
-		}
+	check.RunE = withArgoCD(check, func(cmd *cobra.Command, config *rest.Config, namespace string) error {
 		cache, err := os.MkdirTemp("", "slipway-migrate-")
 		if err != nil {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(cache) }()
-		report, err := takeover.Check(cmd.Context(), config, *namespace, cache)
+		report, err := takeover.Check(cmd.Context(), config, namespace, cache)
 		if err != nil {
 			return err
 		}
@@ -82,10 +75,48 @@ The exit status is 1 if something would fail, or would change without being aske
 			return fmt.Errorf("%d of %d would fail or change", trouble, len(m.Items))
 		}
 		return nil
+	})
+	return check
+}
+
+func migrateCommand() *cobra.Command {
+	back := &cobra.Command{
+		Use: "back", Short: "Hand the applications' objects back to Argo CD", Args: cobra.NoArgs,
+		Long: `Make the fields that Slipway applied Argo CD's again, so that it removes one that
+Git drops. Only metadata changes, so no pod restarts. Stop the server first.`,
+		Example: "  slipway migrate back --namespace argocd",
 	}
-	cmd := &cobra.Command{Use: "migrate", Short: "Move from Argo CD", Example: check.Example}
-	cmd.AddCommand(check)
+	back.RunE = withArgoCD(back, func(cmd *cobra.Command, config *rest.Config, namespace string) error {
+		return takeover.Back(cmd.Context(), config, namespace, leader.Lease, func(app string, objects int) {
+			fmt.Fprintf(cmd.OutOrStdout(), "Application %s: objects handed back: %d\n", app, objects)
+		})
+	})
+	cmd := &cobra.Command{Use: "migrate", Short: "Move from Argo CD, or back", Example: "  slipway migrate check --namespace argocd"}
+	cmd.AddCommand(migrateCheckCommand(), back)
 	return cmd
+}
+
+// withArgoCD gives a command the flags that name an Argo CD's cluster and namespace.
+func withArgoCD(cmd *cobra.Command, run func(*cobra.Command, *rest.Config, string) error) func(*cobra.Command, []string) error {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	var overrides clientcmd.ConfigOverrides
+	cmd.Flags().StringVar(&rules.ExplicitPath, "kubeconfig", "", "how to reach the cluster (default: as kubectl does)")
+	cmd.Flags().StringVar(&overrides.CurrentContext, "kube-context", "", "the context of the kubeconfig")
+	namespace := cmd.Flags().StringP("namespace", "n", "argocd", "where Argo CD is installed")
+	return func(cmd *cobra.Command, _ []string) error {
+		loaded, err := rules.Load()
+		if err != nil {
+			return fmt.Errorf("reading the kubeconfig: %w", err)
+		}
+		config, err := clientcmd.NewDefaultClientConfig(*loaded, &overrides).ClientConfig()
+		if clientcmd.IsEmptyConfig(err) {
+			return usagef("no cluster is named: give --kubeconfig, or set KUBECONFIG")
+		} else if err != nil {
+			return fmt.Errorf("reading the kubeconfig: %w", err)
+		}
+		config.QPS = -1
+		return run(cmd, config, *namespace)
+	}
 }
 
 func (m migration) print(w io.Writer) error {

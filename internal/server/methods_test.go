@@ -31,7 +31,7 @@ func TestEveryMethod(t *testing.T) {
 			c := f.as(p, f.token)
 			for _, part := range []func(caller){
 				signingIn, managingProjects, registeringRepositories, registeringClusters,
-				creating, changing, syncing, inspecting, actingOnObjects, rollingBack, terminating, approving, deleting,
+				creating, changing, syncing, inspecting, actingOnObjects, rollingBack, terminating, approving, deleting, keepingSets,
 			} {
 				part(c)
 			}

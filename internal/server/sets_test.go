@@ -1,9 +1,9 @@
 package server_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,41 +29,46 @@ func (f *fixture) set() v1alpha1.ApplicationSet {
 	}
 }
 
-func TestSetsOverEveryProtocol(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	token, reader := f.account("maker", "p, maker, applicationsets, *, default/*, allow"), f.account("reader", "p, reader, applicationsets, get, other/*, allow")
-	for _, p := range []protocol{overGRPC, overWeb, overREST} {
-		c, ref := f.as(p, token), &argo.SetRef{Name: "set"}
-		request := &argo.SetRequest{Set: f.set()}
-		if apps := ok[argo.SetGenerateResponse](c, setService+"Generate", request).Applications; len(apps) != 1 || apps[0].Name != "x-y" {
-			t.Fatalf("%s: generated %+v", p, apps)
-		}
-		ok[v1alpha1.ApplicationSet](c, setService+"Create", request)
-		if got := ok[v1alpha1.ApplicationSet](c, setService+"Get", ref); len(got.Spec.Generators[0].Matrix.Generators) != 2 {
-			t.Fatalf("%s: got %+v", p, got.Spec)
-		}
-		if seen := ok[v1alpha1.ApplicationSetList](c.with(reader), setService+"List", &argo.SetListQuery{}).Items; len(seen) > 0 {
-			t.Errorf("%s: another project's reader sees %d sets", p, len(seen))
-		}
-		wantKind(t, c.with(reader).try(setService+"Get", ref), fault.Denied)
-		wantKind(t, c.with(reader).try(setService+"Delete", ref), fault.Denied)
+func keepingSets(c caller) {
+	ref, request := &argo.SetRef{Name: "set"}, &argo.SetRequest{Set: c.set()}
+	expect(c, "what is generated", ok[argo.SetGenerateResponse](c, setService+"Generate", request).Applications[0].Name, "x-y")
+	expect(c, "what would be created", ok[argo.ManagedResourcesResponse](c, delivery+"PreviewSet", request).Items[0].Name, "x-y")
+	ok[v1alpha1.ApplicationSet](c, setService+"Create", request)
+	expect(c, "the nested generators", len(ok[v1alpha1.ApplicationSet](c, setService+"Get", ref).Spec.Generators[0].Matrix.Generators), 2)
 
-		request.Set.Spec.Template.Metadata.Labels = map[string]string{"new": "label"}
-		wantKind(t, c.try(setService+"Create", request), fault.Invalid, "upsert")
-		request.Upsert = true
-		ok[v1alpha1.ApplicationSet](c, setService+"Create", request)
-		request.Set.Spec.Generators[0].Matrix.Template.Spec.Project = "other"
-		wantKind(t, c.try(setService+"Create", request), fault.Invalid, "project other")
-		request.Set.Spec.Generators[0].PullRequest = &runtime.RawExtension{Raw: []byte("{}")}
-		wantKind(t, c.try(setService+"Create", request), fault.Invalid, "pullRequest")
+	stranger := c.with(c.account("stranger", "p, stranger, applicationsets, *, other/*, allow"))
+	expect(c, "the sets that another project sees", len(ok[v1alpha1.ApplicationSetList](stranger, setService+"List", &argo.SetListQuery{}).Items), 0)
+	wantKind(c, stranger.try(setService+"Get", ref), fault.Denied)
+	wantKind(c, stranger.try(setService+"Delete", ref), fault.Denied)
 
-		ok[argo.Empty](c, setService+"Delete", ref)
-		f.eventually("the generated application to go", func() error {
-			_, err := call[argo.ManagedResourcesResponse](c, "slipway.v1.DeliveryService/PreviewSet", &argo.SetRequest{Set: f.set()})
-			return err
+	matrix := request.Set.Spec.Generators[0].Matrix
+	for i := range 12 {
+		matrix.Generators[0].List.Elements = append(matrix.Generators[0].List.Elements, runtime.RawExtension{Raw: fmt.Appendf(nil, `{"a":"n%d"}`, i)})
+	}
+	wantKind(c, c.try(setService+"Create", request), fault.Invalid, "upsert")
+	request.Upsert = true
+	ok[v1alpha1.ApplicationSet](c, setService+"Create", request)
+	counts := func(want int64) {
+		c.eventually("the set's applications", func() error {
+			if got := ok[v1alpha1.ApplicationSet](c, setService+"Get", ref).Status.ResourcesCount; got != want {
+				return fmt.Errorf("there are %d", got)
+			}
+			return nil
 		})
 	}
+	counts(13)
+	ok[v1alpha1.ApplicationSet](c, setService+"Create", &argo.SetRequest{Set: c.set(), Upsert: true})
+	c.eventually("the approval", func() error {
+		_, err := call[v1alpha1.ApplicationSet](c, delivery+"ApproveSet", ref)
+		return err
+	})
+	counts(1)
+
+	matrix.Template.Spec.Project = "other"
+	wantKind(c, c.try(setService+"Create", request), fault.Invalid, "project other")
+	request.Set.Spec.Generators[0].PullRequest = &runtime.RawExtension{Raw: []byte("{}")}
+	wantKind(c, c.try(setService+"Create", request), fault.Invalid, "pullRequest")
+	ok[argo.Empty](c, setService+"Delete", ref)
 }
 
 func (a argocd) keepsSets() {

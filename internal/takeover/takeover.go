@@ -1,5 +1,5 @@
-// Package takeover says what would happen if Slipway took over from an Argo CD.
-// It runs the server's own pipeline, and makes only reads and dry runs.
+// Package takeover says what would happen if Slipway took over from an Argo CD,
+// and hands back to one. Both run the server's own pipeline.
 package takeover
 
 import (
@@ -46,12 +46,10 @@ type Finding struct {
 	inspect.Survey
 }
 
-// Check looks at the Argo CD of a namespace. Repositories are fetched into cacheDir.
+// Check looks at the Argo CD of a namespace, with only reads and dry runs. Repositories are fetched into cacheDir.
 func Check(ctx context.Context, config *rest.Config, namespace, cacheDir string) (*Report, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	config = rest.CopyConfig(config)
-	config.QPS = -1
 	s, err := store.Read(ctx, config, namespace)
 	if err != nil {
 		return nil, err

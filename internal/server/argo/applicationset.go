@@ -38,12 +38,12 @@ func (a *API) listSets(c *gate.Call, q *argo.SetListQuery) (*v1alpha1.Applicatio
 	return list, nil
 }
 
-// getSet tells only a caller who may see every set that one is missing.
+// getSet tells only a caller who may do this to every set that one is missing.
 func (a *API) getSet(c *gate.Call, q *argo.SetRef) (*v1alpha1.ApplicationSet, error) {
 	set, exists := a.Store.Sets.Get(q.Name)
 	exists = exists && (q.Namespace == "" || q.Namespace == set.Namespace)
 	switch {
-	case !exists && c.Can(onSets("get"), auth.Object("*", q.Name)):
+	case !exists && c.Allows(auth.Object("*", q.Name)):
 		return nil, fault.NotFound.Errorf("applicationsets.argoproj.io %q not found", q.Name)
 	case !exists || !c.Can(onSets("get"), setObject(set)) || !c.Allows(setObject(set)):
 		return nil, fault.ErrDenied
