@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// ArgoManager is the field manager of Argo CD.
 	ArgoManager    = "argocd-controller"
 	kubectlManager = "kubectl-client-side-apply"
 )
