@@ -112,7 +112,7 @@ func testProjects(t *testing.T, b bench) {
 	bearer := fmt.Sprintf(`"Authorization": "Bearer %s"`, token)
 	ci := withHeaders(b.overTCP(t, b.onlyCA(t)), bearer)
 	create := []string{"service", "create", "-d", "--no-resolve-image", "--name", "ours", "--replicas", "0", busybox}
-	fails(t, ci.try(t, create...), "slipway:proj:team:ci", "forbidden")
+	fails(t, ci.try(t, create...), "slipway:proj:team:ci", "forbidden", "needs a RoleBinding")
 
 	b.Kubectl(t, "create", "rolebinding", "ci", "-n", "swarm-team", "--clusterrole", "admin", "--user", "slipway:proj:team:ci")
 	ci.docker(t, "stack", "deploy", "--detach=false", "--resolve-image", "never", "-c", shopFile(t), "team")

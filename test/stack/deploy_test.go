@@ -118,6 +118,7 @@ func testServiceCommand(t *testing.T, b bench) {
 	if result := b.Run(t, "service", "update", "own", "--replicas", "many"); result.Code != 2 {
 		t.Errorf("a count that is none: %s", result)
 	}
-	b.Slipway(t, "service", "rm", "own")
+	fails(t, b.Run(t, "service", "create", "--name", "crashing", "--restart-delay", "1s", "--update-monitor", "60s", busybox, "sh", "-c", "sleep 1; exit 2"), "keeps failing", "exit (2)")
+	b.Slipway(t, "service", "rm", "own", "crashing")
 	fails(t, b.Run(t, "service", "ps", "own"), "service own not found")
 }

@@ -161,6 +161,9 @@ func testWaiting(t *testing.T, b bench) {
 	has(t, b.docker(t, "service", "ls", "--filter", "name=job"), "2/2 completed")
 	has(t, create("everywhere", "--mode", "global", "--update-monitor", "1s", busybox, "sh", "-c", stay), "converged")
 
+	doomed := []string{"service", "create", "--no-resolve-image", "--name", "doomed", "--mode", "replicated-job", "--restart-condition", "none", busybox, "sh", "-c", "exit 4"}
+	fails(t, b.try(t, doomed...), "exit (4)", "no further attempt")
+
 	// docker/cli#6752
 	create("fragile", "-d", "--update-failure-action", "rollback", "--update-monitor", "60s", "--rollback-monitor", "1s", busybox, "sh", "-c", `[ -z "$BAD" ] || exit 3; echo ok; `+stay)
 	b.logs(t, "fragile", "ok")
@@ -170,7 +173,34 @@ func testWaiting(t *testing.T, b bench) {
 	}
 	// The failure is not held against the next command.
 	b.docker(t, "service", "update", "--update-monitor", "1s", "fragile")
-	b.docker(t, "service", "rm", "once", "job", "everywhere", "fragile")
+	b.docker(t, "service", "rm", "once", "job", "everywhere", "fragile", "doomed")
+}
+
+func testRefusals(t *testing.T, b bench) {
+	for want, args := range map[string][]string{
+		"at least 4 MiB":  {"--limit-memory", "128", busybox},
+		`the image "A b"`: {"A b"},
+		`the service is invalid: update.order: Unsupported value: "any"`: {"--update-order", "any", busybox},
+	} {
+		fails(t, b.try(t, slices.Concat([]string{"service", "create", "-d", "--no-resolve-image"}, args)...), want)
+	}
+	dir := write(t, t.TempDir(), files{"large": strings.Repeat("x", 2<<20), "compose.yaml": "services: {a: {image: IMAGE, env: [A=1]}}"})
+	fails(t, b.try(t, "secret", "create", "large", filepath.Join(dir, "large")), "1024000")
+	fails(t, b.Run(t, "render", dir), "services.a.env is not a key")
+}
+
+// testHeldPort publishes a port that a program of the node has.
+func testHeldPort(t *testing.T, b bench) {
+	b.docker(t, "service", "create", "-d", "--no-resolve-image", "--name", "blocked", "--update-monitor", "1s", "-p", "6443:80", busybox, "sh", "-c", "echo up; "+stay)
+	b.logs(t, "blocked", "up")
+	testcluster.Eventually(t, "the wait to name the port", func() error {
+		if result := b.Run(t, "service", "scale", "blocked=1", "--timeout", "3s"); result.Code == 0 || !strings.Contains(result.Stderr, "ingress ports are not open") {
+			return fmt.Errorf("%s", result)
+		}
+		return nil
+	})
+	has(t, b.docker(t, "service", "update", "--publish-rm", "80", "blocked"), "converged")
+	b.docker(t, "service", "rm", "blocked")
 }
 
 func testNodes(t *testing.T, b bench) {

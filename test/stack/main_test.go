@@ -179,6 +179,8 @@ func TestStacks(t *testing.T) {
 		"client 20.10":     testOldClient,
 		"edited config":    testEditedConfig,
 		"waiting":          testWaiting,
+		"refusals":         testRefusals,
+		"held port":        testHeldPort,
 		"over TCP":         testOverTCP,
 		"projects":         testProjects,
 		"private registry": testPrivateRegistry,

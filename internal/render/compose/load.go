@@ -145,6 +145,9 @@ func (l *loading) loadUnit(u unit) (model, error) {
 	}
 	loaded, err := loader.LoadModelWithContext(context.Background(), details, l.configure(u))
 	if err != nil {
+		if key, unknown := strings.CutSuffix(err.Error(), " false schema"); unknown {
+			err = fmt.Errorf("%s is not a key that Compose knows", key)
+		}
 		if text := err.Error(); !strings.Contains(text, top) {
 			err = fmt.Errorf("%s: %w", strings.Join(u.files, ", "), err)
 		}

@@ -186,7 +186,7 @@ func (a *API) run(pattern string, handle func(*call) error, c *call) (err error)
 	if !strings.HasSuffix(pattern, "/logs") {
 		c.Limit(timeout)
 	}
-	return handle(c)
+	return manage.Explain(handle(c), c.project)
 }
 
 // decode reads the request's body.

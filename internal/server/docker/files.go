@@ -65,10 +65,16 @@ func (c *call) readFile() (spec slipway.FileSpec, content []byte, err error) {
 	return slipway.FileSpec{Name: in.Name, Labels: in.Labels, Template: templating != ""}, in.Data, err
 }
 
+// secretCutOff is how much of a file `docker secret create` reads. It counts on the server to refuse that much.
+const secretCutOff = 2 * 500 * 1024
+
 func (of files) create(c *call) error {
 	spec, content, err := c.readFile()
 	if err != nil {
 		return err
+	}
+	if len(content) == secretCutOff && c.r.URL.Path == "/secrets/create" {
+		return fault.Invalid.Errorf("secret %.80s must have fewer than %d bytes: docker cuts a longer one off there", spec.Name, secretCutOff)
 	}
 	file, err := of(c.session).Create(c, spec, content)
 	if err != nil {

@@ -11,7 +11,9 @@ import (
 
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/service/expose"
 	"slipway.dev/slipway/internal/service/manage"
+	"slipway.dev/slipway/internal/service/orchestrate"
 )
 
 // surroundings are what tasks name, and Docker knows by ID.
@@ -130,11 +132,15 @@ func listTasks(c *call) error {
 
 // progressOf returns a service's tasks for the progress display, which takes
 // nothing but running tasks for success, and any running tasks for it. So a task
-// that has completed for good counts as running, and an automatic rollback ends in an error.
+// that has completed for good counts as running, one whose ports are closed does not,
+// and an automatic rollback or a slot that has given up ends in an error.
 func progressOf(s manage.Service) ([]manage.Task, error) {
 	update, rolledBack := value(s.Status.Update), s.Observed() && s.Status.RolledBack
 	if rolledBack && update.State == slipway.UpdateRollbackCompleted {
 		return nil, fault.Precondition.Errorf("the update of %s was rolled back because %s", s.Spec.Name, cmp.Or(update.Cause, "it failed"))
+	}
+	if s.Observed() && orchestrate.GaveUp(&s.Status) {
+		return nil, fault.Precondition.Errorf("%s", s.Status.Message)
 	}
 	current, _ := s.Specs()
 	endsForGood := !current.Mode.Job() && cmp.Or(value(current.Task.Restart).Condition, slipway.RestartAny) != slipway.RestartAny
@@ -145,6 +151,9 @@ func progressOf(s manage.Service) ([]manage.Task, error) {
 		}
 		if rolledBack && t.State == slipway.TaskRunning {
 			t.State = slipway.TaskStarting
+		}
+		if t.State == slipway.TaskRunning && strings.HasPrefix(s.Status.Message, expose.PortsClosed) {
+			t.State, t.Error = slipway.TaskStarting, s.Status.Message
 		}
 		return t
 	}), nil

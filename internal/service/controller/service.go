@@ -108,7 +108,7 @@ func (p *pass) report(warnings []string) {
 	if wanted := expose.LoadBalancer(p.service); wanted != nil && obstacle == "" {
 		if balancer, ok := get[*corev1.Service](p.children[kubeServices], p.key.namespace, wanted.Name); !ok || len(balancer.Status.LoadBalancer.Ingress) == 0 {
 			if p.cluster.Own {
-				obstacle = "the ingress ports are not open yet: another service or a program of the node may hold one (see the events of Service " + wanted.Name + ")"
+				obstacle = expose.PortsClosed + " (see the events of Service " + wanted.Name + ")"
 			} else {
 				warnings = append(warnings, "ports: the cluster has given Service "+wanted.Name+" no load balancer")
 			}

@@ -59,3 +59,6 @@ func LoadBalancer(service *slipway.StackService) *corev1.Service {
 	}
 	return balancer
 }
+
+// PortsClosed begins the message of a service whose load balancer has no address.
+const PortsClosed = "the ingress ports are not open yet: another service or a program of the node may hold one"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/distribution/reference"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -34,6 +35,9 @@ func (s *Session) complete(ctx context.Context, rules project.Rules, service, be
 	}
 	if spec.Task.Container.Image == "" {
 		return fault.Invalid.Errorf("service %s names no image", spec.Name)
+	}
+	if _, err := reference.ParseAnyReference(spec.Task.Container.Image); err != nil {
+		return fault.Invalid.Errorf("service %s: the image %.200q: %w", spec.Name, spec.Task.Container.Image, err)
 	}
 	err := cmp.Or(
 		s.linkNetworks(ctx, service),

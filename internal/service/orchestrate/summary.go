@@ -3,12 +3,20 @@ package orchestrate
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"slipway.dev/slipway/internal/api/slipway"
 )
 
 // crashLoop is the number of quick ends in a row at which a slot counts as failed.
 const crashLoop = 3
+
+const noAttemptLeft = "; the restart policy allows no further attempt"
+
+// GaveUp is true if a service has failed because a slot will get no further task.
+func GaveUp(status *slipway.ServiceStatus) bool {
+	return status.Phase == slipway.PhaseFailed && strings.HasSuffix(status.Message, noAttemptLeft)
+}
 
 // summarize sets the counts, the phase and its reason.
 func (s *step) summarize() {
@@ -29,7 +37,7 @@ func (s *step) summarize() {
 		case len(wanted) == 0 && tasks.newest().State == slipway.TaskComplete:
 			status.Completed++
 		case len(wanted) == 0:
-			failed = cmp.Or(failed, s.describe(tasks.newest())+"; the restart policy allows no further attempt")
+			failed = cmp.Or(failed, s.describe(tasks.newest())+noAttemptLeft)
 		case wanted.newest().QuickEnds >= crashLoop:
 			failed = cmp.Or(failed, s.describe(lastFinished(tasks))+"; it keeps ending soon after its start")
 		default:

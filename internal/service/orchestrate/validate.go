@@ -17,6 +17,9 @@ var ulimits = []string{
 	"as", "core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice", "nofile", "nproc", "rss", "rtprio", "rttime", "sigpending", "stack",
 }
 
+// minMemory is Swarm's. Under far less, a container never starts and nothing says why.
+const minMemory = 4 << 20
+
 type problems []string
 
 func (p *problems) when(holds bool, format string, args ...any) {
@@ -57,6 +60,9 @@ func (p *problems) task(task *slipway.TaskSpec) {
 			_, err := placement.ParseConstraint(text)
 			p.when(err != nil, "%v", err)
 		}
+	}
+	if limits := task.Limits; limits != nil {
+		p.when(limits.MemoryBytes > 0 && limits.MemoryBytes < minMemory, "the memory limit is %d bytes, and must be at least 4 MiB", limits.MemoryBytes)
 	}
 	if limits, reserved := task.Limits, task.Reservations; limits != nil && reserved != nil {
 		p.when(limits.NanoCPUs > 0 && reserved.NanoCPUs > limits.NanoCPUs, "the CPU reservation is above the limit")
