@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"slipway.dev/slipway/internal/api/slipway"
@@ -47,8 +48,9 @@ type space struct {
 	namespace string
 }
 
-func newSpace(t testing.TB, m *testcluster.Machine) space {
-	config := m.Config(t)
+func newSpace(t testing.TB, m *testcluster.Machine) space { return newSpaceAt(t, m, m.Config(t)) }
+
+func newSpaceAt(t testing.TB, m *testcluster.Machine, config *rest.Config) space {
 	own, err := store.NewOwn(config)
 	must(t, err)
 	s := space{t: t, machine: m, kube: kubernetes.NewForConfigOrDie(config), own: own}

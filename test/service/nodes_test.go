@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/tools/clientcmd"
+
 	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/testcluster"
 )
@@ -27,7 +29,10 @@ func (s space) on(name, nodes string) *slipway.StackService {
 
 func TestPlacementOnThreeNodes(t *testing.T) {
 	group := testcluster.StartGroup(t, 1, 2)
-	s := newSpace(t, group.Nodes[0].Machine)
+	config, err := clientcmd.BuildConfigFromFlags("", group.Kubeconfig)
+	must(t, err)
+	config.QPS = -1
+	s := newSpaceAt(t, group.Nodes[0].Machine, config)
 	for _, node := range group.Nodes {
 		node.AwaitReady(t)
 	}

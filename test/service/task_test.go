@@ -84,8 +84,10 @@ func volumes(s space) {
 	spec := `{task: {container: {user: "1200", mounts: [{type: volume, source: shop_data, target: /seed}, {type: bind, source: ` + host + `, target: /bound, readOnly: true}]}}}`
 	s.create("first", "echo kept >/seed/new; "+stay, spec)
 	s.shell(s.podOf("first"), map[string]string{"cat /seed/file /bound": "seeded\nfrom the node", "stat -c '%a %u %g' /seed /seed/file": "750 1200 1200\n640 1200 50"})
-	s.create("devices", stay, `{task: {container: {mounts: [{type: bind, source: /dev/kmsg, target: /allowed, bind: {device: w}}, {type: bind, source: /dev/kmsg, target: /refused}]}}}`)
-	s.shell(s.podOf("devices"), map[string]string{"for f in allowed refused; do (: >/$f) 2>/dev/null && echo $f; done": "allowed"})
+	for name, options := range map[string]string{"allowed": "{device: w}", "refused": "{}"} {
+		s.create(name, stay, `{task: {container: {mounts: [{type: bind, source: /dev/kmsg, target: /device, bind: `+options+`}]}}}`)
+		s.shell(s.podOf(name), map[string]string{"(: >/device) 2>/dev/null && echo allowed || echo refused": name})
+	}
 	s.kubectl("delete", "stackservice", "first")
 	s.create("second", stay, spec)
 	s.shell(s.podOf("second"), map[string]string{"cat /seed/new": "kept"})

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/service/placement"
 )
 
 // Input says what to load.
@@ -69,6 +70,9 @@ func Render(in Input) (stack *Stack, err error) {
 			return nil, fmt.Errorf("%s: services.%s: %w", l.files[0], name, err)
 		}
 	}
+	if err := c.checkPorts(); err != nil {
+		return nil, fmt.Errorf("%s: %w", l.files[0], err)
+	}
 	stack = &Stack{File: shown(l.files[0]), Name: l.asked, Warnings: l.warnings}
 	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
 		object, err := generic(c.objects[key])
@@ -97,6 +101,27 @@ func (c *conversion) add(kind, name string, object metav1.Object) error {
 		return fmt.Errorf("%s and %s would both be the %s: rename one", other, name, key)
 	}
 	c.objects[key], c.names[key] = object, name
+	return nil
+}
+
+// checkPorts refuses an ingress port that two services publish, since only one could have it.
+func (c *conversion) checkPorts() error {
+	holders := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
+		service, ok := c.objects[key].(*slipway.StackService)
+		if !ok {
+			continue
+		}
+		for _, port := range service.Spec.Ports {
+			if port.Published == 0 || port.Mode == slipway.PublishHost {
+				continue
+			}
+			if other := holders[placement.PortKey(port)]; other != "" {
+				return fmt.Errorf("%s and %s both publish port %s", other, service.Spec.Name, placement.PortKey(port))
+			}
+			holders[placement.PortKey(port)] = service.Spec.Name
+		}
+	}
 	return nil
 }
 

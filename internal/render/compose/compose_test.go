@@ -165,14 +165,15 @@ func TestRelativeBinds(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	web := func(keys string) string { return "services: {web: {image: web, " + keys + "}}\n" }
 	for text, want := range map[string]string{
-		"":                                 "compose.yaml is empty",
-		"services: {}":                     "has no service",
-		"services:\n  web: [":              "compose.yaml: line 2",
-		"- web":                            "compose.yaml",
-		web("restrat: always"):             "restrat",
-		web("restart: sometimes"):          `services.web: restart is "sometimes"`,
-		web("deploy: {mode: everywhere}"):  "deploy.mode",
-		web("deploy: {replicas: 1000000}"): "limit of 1000",
+		"":                    "compose.yaml is empty",
+		"services: {}":        "has no service",
+		"services:\n  web: [": "compose.yaml: line 2",
+		"- web":               "compose.yaml",
+		"services: {a: {image: a, ports: [\"80:80\"]}, b: {image: b, ports: [\"80:81\"]}}": "both publish port 80/tcp",
+		web("restrat: always"):                                      "restrat",
+		web("restart: sometimes"):                                   `services.web: restart is "sometimes"`,
+		web("deploy: {mode: everywhere}"):                           "deploy.mode",
+		web("deploy: {replicas: 1000000}"):                          "limit of 1000",
 		web("deploy: {placement: {constraints: [a=b]}}"):            `"a=b"`,
 		web("depends_on: [db]"):                                     `undefined service "db"`,
 		web("user: '${WHO:?name a user}'"):                          "name a user",
