@@ -8,12 +8,8 @@ PATH=$PATH:/usr/sbin:/sbin
 # Each entry is PROGRAM:PACKAGE.
 needs=(runc:runc nft:nftables ip:iproute2 git:git curl:curl)
 if [[ ${1:-run} == test ]]; then
-<<<<<<< HEAD
 	needs+=(sshd:openssh-server ssh-keygen:openssh-client docker-registry:docker-registry iptables:iptables chromium:chromium busybox:busybox-static)
-=======
-	needs+=(sshd:openssh-server ssh-keygen:openssh-client docker-registry:docker-registry iptables:iptables chromium:chromium)
 	needs+=(swtpm:swtpm nsenter:util-linux)
->>>>>>> 966ca31 (wip3)
 fi
 
 missing=()

@@ -3,6 +3,7 @@
 package testcluster
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,7 +55,16 @@ func (o *Operator) Slipway(t testing.TB, args ...string) string {
 // Pinned returns the arguments with which "cluster init" or "cluster join" takes a running node unattested.
 func (n *Node) Pinned(t testing.TB) []string {
 	t.Helper()
-	return []string{n.Address, "--init-secret-file", n.SecretFile, "--fingerprint", string(n.Status(t).Agent.Key)}
+	var key string
+	Eventually(t, n.Name+" to write its status", func() error {
+		agent := n.Status(t).Agent
+		if agent == nil {
+			return errors.New("it names no key yet")
+		}
+		key = string(agent.Key)
+		return nil
+	})
+	return []string{n.Address, "--init-secret-file", n.SecretFile, "--fingerprint", key}
 }
 
 // Group is a cluster of several nodes. The first is a manager, so its Kubectl, Apply and Slipway reach the cluster.
