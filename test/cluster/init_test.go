@@ -83,6 +83,9 @@ func TestInitSurvivesRacesDropsAndCrashes(t *testing.T) {
 		InitSecret: []byte(secret), KmsUri: kms.MasterURI(masterKey, bytes.Repeat([]byte{2}, 32)), StorageUri: kms.NoStore,
 		MeasurementSalt: bytes.Repeat([]byte{3}, 32), ClusterName: "vector", ApiserverCertSans: []string{"api.example.com"}, ConformanceMode: true,
 	}
+	version, err := engineOf(n.Machine).Command(t.Context(), "kubelet", "--version").Output()
+	must(t, err)
+	request.KubernetesVersion = strings.Fields(string(version))[1]
 	changed := func(change func(*nodepb.InitRequest)) *nodepb.InitRequest {
 		other := proto.CloneOf(request)
 		change(other)

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -50,7 +52,15 @@ func (e Engine) CheckVersion(ctx context.Context, program, wanted string) error 
 	if err != nil {
 		return fmt.Errorf("%.40q is not a version of Kubernetes, such as v1.34.3", wanted)
 	}
-	out, err := e.Command(ctx, program, "--version").Output()
+	cmd := e.Command(ctx, program, "--version")
+	// All of Kubernetes in one file has one version, and there kube-proxy takes the flag for another program's.
+	if file, _ := filepath.EvalSymlinks(cmd.Path); filepath.Base(file) == multiCall {
+		cmd.Args[0] = "kube-apiserver"
+	}
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%w: %.300q", err, bytes.TrimSpace(exit.Stderr))
+	}
 	if err != nil {
 		return fmt.Errorf("ask %s for its version: %w", program, err)
 	}
