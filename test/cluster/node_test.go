@@ -15,9 +15,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/vishvananda/netlink"
+
 	"slipway.dev/slipway/internal/cluster"
 	"slipway.dev/slipway/internal/cluster/host"
 	"slipway.dev/slipway/internal/cluster/image"
+	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/testcluster"
 )
 
@@ -44,6 +47,17 @@ func TestNode(t *testing.T) {
 	t.Run("a pod reaches the API server", func(t *testing.T) {
 		// The image trusts no authority, so this is as far as it gets.
 		podGets(t, m, "client", "https://kubernetes.default", "signed by unknown authority")
+	})
+	t.Run("the host gains no IPv6 address", func(t *testing.T) {
+		bridge, err := netlink.LinkByName(network.Bridge)
+		must(t, err)
+		addresses, err := netlink.AddrList(nil, netlink.FAMILY_V6)
+		must(t, err)
+		for _, address := range addresses {
+			if link, err := netlink.LinkByIndex(address.LinkIndex); err == nil && (link.Attrs().Name == network.Bridge || link.Attrs().MasterIndex == bridge.Attrs().Index) {
+				t.Errorf("%s has the address %s", link.Attrs().Name, address.IP)
+			}
+		}
 	})
 	t.Run("logs", func(t *testing.T) { prints(t, m, "listening on :8080", "kubectl", "logs", "shop-pod") })
 

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,11 +38,6 @@ var linkForm = regexp.MustCompile(`(https://\S+)(/login#\w+)`)
 // newSite starts a cluster, and signs in by the link that "slipway up" prints.
 func newSite(t testing.TB, flags ...string) (s *site, usedLink string) {
 	s = &site{Machine: testcluster.NewMachine(t), root: t.TempDir()}
-	// Chromium drops its requests whenever the machine gains an address, as the link of each new pod does with IPv6.
-	// The setting is that of the tests' own network namespace.
-	if err := os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0); !os.IsNotExist(err) {
-		sourcetest.Must(t, err)
-	}
 	s.git = sourcetest.Daemon(t, s.root).URL
 	up := s.Run(t, append([]string{"up", "--detach"}, flags...)...)
 	link := linkForm.FindStringSubmatch(up.Stderr)

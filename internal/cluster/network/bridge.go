@@ -131,6 +131,7 @@ func (n Network) addBridge(found record) error {
 	if err := netlink.LinkSetAlias(bridge, string(alias)); err != nil {
 		return errors.Join(err, netlink.LinkDel(bridge))
 	}
+	disableIPv6(Bridge)
 	if err := netlink.AddrAdd(bridge, &netlink.Addr{IPNet: ipNet(n.Address(), n.Subnet.Bits())}); err != nil {
 		return err
 	}

@@ -62,6 +62,7 @@ func (n Network) addOverlay() error {
 	if err := netlink.LinkAdd(link); err != nil {
 		return fmt.Errorf("%w; the kernel needs the module vxlan, and UDP port %d must be free", err, OverlayPort)
 	}
+	disableIPv6(Overlay)
 	// The node's address once more, for what is masqueraded on its way to another machine.
 	return errors.Join(netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(n.Address(), 32)}), netlink.LinkSetUp(link))
 }

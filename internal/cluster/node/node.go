@@ -27,6 +27,7 @@ import (
 // The names of the components.
 const (
 	Firewall   = "firewall"
+	Links      = "pod-links"
 	Containerd = "containerd"
 	Images     = "images"
 	Kubelet    = "kubelet"
@@ -110,6 +111,7 @@ func (n *Node) Components() ([]supervisor.Component, error) {
 	dns, dnsErr := n.dns(folder)
 	return append([]supervisor.Component{
 		{Name: Firewall, Run: n.Network.KeepAdmitted},
+		{Name: Links, Run: network.KeepIPv4Only},
 		n.containerd(folder), n.images(), kubelet, n.proxy(folder), dns,
 	}, n.policy(folder)...), errors.Join(kubeletErr, dnsErr, folder.Err())
 }
