@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -34,7 +35,12 @@ func joinTokenCommand() *cobra.Command {
 		Example: `  slipway cluster join-token worker > token
   slipway cluster join-token manager --rotate`,
 		ValidArgs: []string{string(clusterapi.Worker), string(clusterapi.Manager)},
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || !slices.Contains(cmd.ValidArgs, args[0]) {
+				return errors.New("name one role: worker or manager")
+			}
+			return nil
+		},
 	}
 	rotate, output := cmd.Flags().Bool("rotate", false, "replace the token, so that the old one is refused"), outputFlag(cmd)
 	return withRoster(cmd, func(ctx context.Context, o *operator, args []string) error {

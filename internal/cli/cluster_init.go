@@ -53,7 +53,7 @@ The cluster's master secret is written to a file before it is sent. Running the
 same command again, with that file, gives the same result.`,
 		Example: `  slipway cluster init 192.0.2.10 --init-secret-file secret --reference reference.json
   slipway cluster init 192.0.2.10 --init-secret-file secret --fingerprint sha256:3f9a... --tls-san k8s.example.com`,
-		Args: cobra.ExactArgs(1),
+		Args: machineAddress,
 	}
 	f, flags := &initFlags{target: targetFlags(cmd)}, cmd.Flags()
 	cmd.MarkFlagsOneRequired("reference", "fingerprint")

@@ -93,7 +93,7 @@ It is checked against the cluster's reference values, or against --reference or
 --fingerprint, which are then added to them.`,
 		Example: `  slipway cluster join 192.0.2.11 --role manager --init-secret-file secret
   slipway cluster join 192.0.2.20 --init-secret-file secret --reference worker.json`,
-		Args: cobra.ExactArgs(1),
+		Args: machineAddress,
 	}
 	t, output := targetFlags(cmd), outputFlag(cmd)
 	role := cmd.Flags().String("role", string(clusterapi.Worker), "`ROLE` of the machine: worker or manager")

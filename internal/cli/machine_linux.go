@@ -18,6 +18,7 @@ import (
 	"slipway.dev/slipway/internal/cluster"
 	"slipway.dev/slipway/internal/cluster/attest"
 	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/remote"
 )
 
 // machineCommands are those of "slipway node" that act on this machine.
@@ -56,6 +57,11 @@ var agentFlags = []settingFlag{
 		return err
 	}},
 	{"join", "`HOST[:PORT]` of a manager whose cluster a blank machine joins by itself", true, func(s *cluster.Settings, v []string) error {
+		for _, address := range v {
+			if err := remote.CheckAddress(address); err != nil {
+				return err
+			}
+		}
 		s.Agent.Join = v
 		return nil
 	}},
@@ -153,6 +159,12 @@ func nodeInstallCommand() *cobra.Command {
 		}
 		if err := (datadir.File{Data: []byte(cluster.Unit(self, o.Dir)), Mode: 0o644, Durable: true}).Write(path); err != nil {
 			return err
+		}
+		// No error, since whoever builds a disk image adds its secrets later.
+		for _, file := range []string{o.Settings.Agent.InitSecretFile, o.Settings.Agent.TokenFile} {
+			if _, err := datadir.ReadSecret(file); file != "" && err != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: a blank machine will not start until this is mended: %v\n", err)
+			}
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s. Start it with:\n  sudo systemctl daemon-reload && sudo systemctl enable --now slipway-node\n", path)
 		return nil

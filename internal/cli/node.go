@@ -22,17 +22,7 @@ func nodeCommand() *cobra.Command {
   slipway node ls`,
 	}
 	setRole := func(role clusterapi.Role) func(context.Context, *operator, string) error {
-		return func(ctx context.Context, o *operator, name string) error {
-			if role == clusterapi.Worker {
-				if err := o.avoid(ctx, name); err != nil {
-					return err
-				}
-			}
-			if err := o.SetRole(ctx, name, role); err != nil {
-				return err
-			}
-			return o.AwaitRole(ctx, name, o.say)
-		}
+		return func(ctx context.Context, o *operator, name string) error { return o.changeRole(ctx, name, role) }
 	}
 	var force bool
 	remove := nodeChange("rm", "Remove nodes that are down or drained", "is removed; run 'slipway down --purge' on it",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"time"
@@ -12,7 +14,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/datadir"
+	"slipway.dev/slipway/internal/cluster/remote"
 	"slipway.dev/slipway/internal/cluster/roster"
 )
 
@@ -38,7 +42,12 @@ func withRoster(cmd *cobra.Command, run func(ctx context.Context, o *operator, a
 		}
 		ctx, cancel := limit()
 		defer cancel()
-		return run(ctx, o, args)
+		o.warnOfLostQuorum(ctx)
+		err = run(ctx, o, args)
+		if request, ok := errors.AsType[*url.Error](err); ok && errors.As(request, new(*net.OpError)) {
+			return fmt.Errorf("%w; if that manager is down, put another's address in the kubeconfig", err)
+		}
+		return err
 	}
 	return cmd
 }
@@ -69,8 +78,18 @@ func operatorConfig(cmd *cobra.Command, file string) (*rest.Config, error) {
 	return config, nil
 }
 
-// avoid moves to another manager if the one in use is about to leave.
-func (o *operator) avoid(ctx context.Context, name string) error {
+// warnOfLostQuorum explains a wait in advance: without etcd, the API server holds each request for up to a minute.
+func (o *operator) warnOfLostQuorum(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	var code int
+	if o.REST.Get().AbsPath("/readyz/etcd").Do(ctx).StatusCode(&code); code == http.StatusInternalServerError {
+		o.say("warning: the manager at " + o.config.Host + " gets no answer from etcd, and may have lost its quorum; more than half of the managers must run and reach each other")
+	}
+}
+
+// changeRole returns once it is done. If the manager in use is the one to leave, it follows the change through another.
+func (o *operator) changeRole(ctx context.Context, name string, role clusterapi.Role) error {
 	nodes, err := o.List(ctx)
 	if err != nil {
 		return err
@@ -80,19 +99,26 @@ func (o *operator) avoid(ctx context.Context, name string) error {
 	for _, n := range nodes {
 		if n.Name == name {
 			server, err := url.Parse(o.config.Host)
-			leaving = err == nil && n.Raft != nil && server.Hostname() == n.Address
+			leaving = role == clusterapi.Worker && err == nil && n.Raft != nil && server.Hostname() == n.Address
 		} else if n.Votes() {
 			other = n.API
 		}
 	}
-	if !leaving || other == "" {
-		return nil
+	if err := o.SetRole(ctx, name, role); err != nil {
+		return err
 	}
-	o.config.Host = other
-	o.say(fmt.Sprintf("Your kubeconfig leads to %s. Change its server to %s.", name, other))
-	o.Roster, err = roster.New(o.config)
-	return err
+	if leaving && other != "" {
+		o.config.Host = other
+		o.say(fmt.Sprintf("Your kubeconfig leads to %s. Change its server to %s.", name, other))
+		if o.Roster, err = roster.New(o.config); err != nil {
+			return err
+		}
+	}
+	return o.AwaitRole(ctx, name, o.say)
 }
+
+// machineAddress accepts the one argument of a command that calls a machine's node port.
+var machineAddress = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return remote.CheckAddress(args[0]) })
 
 func (o *operator) say(line string) { fmt.Fprintln(o.cmd.ErrOrStderr(), oneLine(line)) }
 

@@ -31,6 +31,8 @@ import (
 	"slipway.dev/slipway/internal/cluster/host"
 )
 
+const shortSecret = 16
+
 // agent serves the node port. It is up before the machine belongs to a cluster, and through every change of role.
 type agent struct {
 	nodepb.UnimplementedAPIServer
@@ -112,12 +114,14 @@ func (a *agent) loadSecret() error {
 	secret, err := datadir.ReadSecret(file)
 	switch {
 	case err != nil && blank && !generated:
-		return fmt.Errorf("read the init secret: %w", err)
+		return fmt.Errorf("read the init secret of --init-secret-file: %w", err)
 	case err != nil:
 		// A member needs it only to answer a repeated request.
 		return nil
 	case generated && blank:
 		a.m.board.notice("The init secret is " + secret)
+	case blank && len(secret) < shortSecret:
+		a.m.board.notice(fmt.Sprintf("The init secret is short, and whoever guesses it becomes root here. Use at least %d random characters.", shortSecret))
 	}
 	a.secret = secretDigest(secret)
 	return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -57,7 +58,10 @@ func (a *agent) Init(request *nodepb.InitRequest, stream nodepb.API_InitServer) 
 	if err == nil {
 		attempt, err = a.begin(attempt)
 	}
-	if err == nil {
+	if err != nil {
+		// Else the log that is sent would end with the failure of an earlier request.
+		slog.Warn("refused an init request", "error", err)
+	} else {
 		wanted := len(metadata.ValueFromIncomingContext(ctx, nodepb.ProgressHeader)) > 0
 		err = attempt.follow(ctx, func(line string) {
 			if wanted {

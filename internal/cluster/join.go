@@ -53,9 +53,13 @@ func (a *agent) startOwnJoin() error {
 	if len(a.settings.Join) == 0 || !a.m.record.get().blank() {
 		return nil
 	}
-	token, err := datadir.ReadSecret(a.settings.TokenFile)
+	text, err := datadir.ReadSecret(a.settings.TokenFile)
 	if err != nil {
-		return fmt.Errorf("read the join token: %w", err)
+		return fmt.Errorf("read the join token of --token-file: %w", err)
+	}
+	token, err := roster.FindToken(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", a.settings.TokenFile, err)
 	}
 	attempt, err := a.m.planJoin(token, a.settings.Join, a.settings.Role)
 	if err == nil {
@@ -78,7 +82,9 @@ func (m *machine) planJoin(text string, managers []string, role clusterapi.Role)
 	return newAttempt(fmt.Sprintf("join:%x", sha256.Sum256([]byte(text))), func(ctx context.Context, a *attempt) error {
 		asked := &application{managers: managers, pins: []string{token.CA}, token: text, role: role}
 		ticket, err := m.awaitTicket(ctx, asked, joinPatience)
-		if err != nil {
+		if asked.token == "" && fault.KindOf(err) == fault.Unauthenticated {
+			return fault.Denied.Errorf("this machine was removed while it waited to join; it is still blank, and can ask again")
+		} else if err != nil {
 			return err
 		}
 		if err := m.takeRanges(ticket.Cluster.Ranges); err != nil {

@@ -36,6 +36,10 @@ func TestWrongUsage(t *testing.T) {
 		{"up --registry-ca a.test=" + helper, "no PEM certificate"},
 		{"up --https-proxy proxy:3128", "URL"},
 		{"up --allow-file-root /no/such", "/no/such is not a folder"},
+		{"node run --tpm none --join https://192.0.2.1:9000 --token-file token", "give HOST or HOST:PORT"},
+		{"cluster init https://192.0.2.1 --init-secret-file secret --reference file", "give HOST or HOST:PORT"},
+		{"cluster join 192.0.2.1:http --init-secret-file secret", "give HOST or HOST:PORT"},
+		{"cluster join-token", "worker or manager"},
 		{"env podman", `unknown client "podman"`},
 		{"image import", "at least 1"},
 	} {

@@ -56,8 +56,13 @@ func TestAOneMachineClusterGrowsAndChangesHands(t *testing.T) {
 	write(t, o.Folder, "token", o.Slipway(t, "cluster", "join-token", "worker"))
 	b.Start(t)
 	awaitNodes(t, o, a, "a manager ready reachable unattested", "b worker pending unattested")
+	fails(t, o.Run(t, "node", "promote", "b"), 1, "waits for approval")
+	fails(t, o.Run(t, "node", "drain", "b"), 1, "b is still pending")
 	o.Slipway(t, "node", "rm", "b")
 	prints(t, b.Machine, `"stopped"`, "status", "-o", "json")
+	if output := read(t, b.Output); !strings.Contains(output, "still blank, and can ask again") {
+		t.Errorf("the machine that was turned away said:\n%s", output)
+	}
 	b.Start(t)
 	awaitNodes(t, o, a, "a manager ready reachable unattested", "b worker pending unattested")
 	o.Slipway(t, "node", "approve", "b")

@@ -57,6 +57,8 @@ func examine(ctx context.Context, member *clusterapi.ClusterMember, policy clust
 		result.State, result.Message, result.EndorsementKey = clusterapi.Attested, "it matches the state "+state, proof.EndorsementKey
 	case !errors.Is(err, attest.ErrFalse):
 		return result, remote.Plain(err)
+	case slices.Contains(policy.UnattestedKeys, member.Spec.Key) && errors.Is(err, attest.ErrNoTPM):
+		result.Message = "it has no TPM, and is let in by its pinned key"
 	case slices.Contains(policy.UnattestedKeys, member.Spec.Key):
 		result.Message = "let in by its pinned key; " + err.Error()
 	case errors.Is(err, attest.ErrNoTPM):

@@ -14,6 +14,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -39,6 +40,15 @@ func WithPort(address string) string {
 		return address
 	}
 	return net.JoinHostPort(address, strconv.Itoa(nodepb.Port))
+}
+
+// CheckAddress refuses what WithPort would turn into nonsense, such as a URL.
+func CheckAddress(address string) error {
+	host, port, err := net.SplitHostPort(WithPort(address))
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || strings.ContainsAny(host, "/@, ") {
+		return fmt.Errorf("%.80q is not a machine's address; give HOST or HOST:PORT, such as 192.0.2.10", address)
+	}
+	return nil
 }
 
 // Machine is a connection that only the holder of one node key can answer.

@@ -36,6 +36,19 @@ func (r *Roster) patchNode(ctx context.Context, name string, patch nodePatch) er
 	return err
 }
 
+// changeNode is patchNode for an operator, who also sees machines that have no Node yet.
+func (r *Roster) changeNode(ctx context.Context, name string, patch nodePatch) error {
+	err := r.patchNode(ctx, name, patch)
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	n, err := r.Get(ctx, name)
+	if err != nil {
+		return err
+	}
+	return fault.Precondition.Errorf("%s is still %s; try again once 'slipway node ls' shows it as ready", name, n.State)
+}
+
 // ParseLabels reads words of the forms KEY=VALUE and KEY-, for Label.
 func ParseLabels(words []string) (map[string]*string, error) {
 	labels := map[string]*string{}
@@ -66,7 +79,7 @@ func (r *Roster) Label(ctx context.Context, name string, labels map[string]*stri
 	}
 	var patch nodePatch
 	patch.Metadata.Labels = labels
-	return r.patchNode(ctx, name, patch)
+	return r.changeNode(ctx, name, patch)
 }
 
 // MarkManager gives a Node the ManagerLabel, or takes it away. It changes no role.
@@ -84,10 +97,10 @@ func (r *Roster) SetAvailability(ctx context.Context, name string, availability 
 	patch.Spec.Unschedulable, patch.Metadata.Annotations = new(availability != Active), map[string]*string{AvailabilityAnnotation: nil}
 	switch availability {
 	case Active, Paused:
-		return r.patchNode(ctx, name, patch)
+		return r.changeNode(ctx, name, patch)
 	case Drained:
 		patch.Metadata.Annotations[AvailabilityAnnotation] = new(string(Drained))
-		if err := r.patchNode(ctx, name, patch); err != nil {
+		if err := r.changeNode(ctx, name, patch); err != nil {
 			return err
 		}
 		_, err := r.evict(ctx, name)
@@ -100,6 +113,9 @@ func (r *Roster) SetAvailability(ctx context.Context, name string, availability 
 func (r *Roster) Drain(ctx context.Context, name string, progress func(string)) error {
 	if err := r.SetAvailability(ctx, name, Drained); err != nil {
 		return err
+	}
+	if n, err := r.Get(ctx, name); err == nil && n.State == Down {
+		progress(name + " is down, and cannot confirm that its pods have stopped; removing it needs no drain")
 	}
 	return await(ctx, progress, func() (string, error) {
 		left, err := r.evict(ctx, name)
@@ -118,7 +134,9 @@ func (r *Roster) evict(ctx context.Context, name string) (left []string, err err
 	}
 	for _, pod := range pods.Items {
 		owner, title := metav1.GetControllerOf(&pod), pod.Namespace+"/"+pod.Name
-		if (owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")) || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		// An evicted pod ends a moment before kubelet has released its volumes and deleted it.
+		ended, going := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed, pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0
+		if (owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")) || (ended && !going) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {

@@ -62,6 +62,8 @@ func (r *Roster) SetRole(ctx context.Context, name string, role clusterapi.Role)
 		return fault.Invalid.Errorf("%.40q is no role; use worker or manager", role)
 	case role == clusterapi.Manager && n.Attestation.State == clusterapi.AttestationFailed:
 		return fault.Precondition.Errorf("%s may not have the cluster's keys: %s", name, n.Attestation.Message)
+	case role == clusterapi.Manager && n.State == Pending:
+		return fault.Precondition.Errorf("%s waits for approval; run 'slipway node approve %[1]s' before promoting it", name)
 	case role == clusterapi.Manager && n.State == Down:
 		return fault.Precondition.Errorf("%s is down; bring it back before promoting it", name)
 	case role == clusterapi.Worker && n.Raft != nil && !n.Raft.Learner:

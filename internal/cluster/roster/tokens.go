@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,18 @@ func ParseToken(text string) (Token, error) {
 		return Token{}, errors.New("that is not a whole join token; 'slipway cluster join-token worker' prints one")
 	}
 	return Token{CA: match[1], secret: match[2]}, nil
+}
+
+// FindToken returns the one token in text, which may be all that a command printed. Its error does not quote the text.
+func FindToken(text string) (string, error) {
+	tokens := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return !tokenForm.MatchString(word) })
+	switch tokens = slices.Compact(tokens); len(tokens) {
+	case 0:
+		return "", errors.New("it holds no whole join token; 'slipway cluster join-token worker' prints one")
+	case 1:
+		return tokens[0], nil
+	}
+	return "", errors.New("it holds several join tokens; keep the one for this machine's role")
 }
 
 // Pin returns the form in which a token names a root certificate, given in DER.
