@@ -21,7 +21,7 @@ func (in *Inspector) Survey(ctx context.Context, app *v1alpha1.Application) (s S
 	if err != nil {
 		return s, err
 	}
-	s.Unsupported = v.Binding.Unsupported()
+	s.Unsupported = v.Unsupported()
 	result, prepared, err := v.render(ctx, app.Spec.AllSources(), nil)
 	if err != nil {
 		return s, err

@@ -69,7 +69,7 @@ func (b *builder) user(context *corev1.SecurityContext) {
 		b.runtime.User, b.runtime.Group = cmp.Or(user, "0"), group
 	}
 	for _, name := range b.spec.Groups {
-		if id := number(name); id != nil && !(named && b.Cluster.Own) {
+		if id := number(name); id != nil && b.runtime.User == "" {
 			b.Pod.Spec.SecurityContext.SupplementalGroups = append(b.Pod.Spec.SecurityContext.SupplementalGroups, *id)
 		} else if b.own("group_add by name") {
 			b.runtime.Groups = append(b.runtime.Groups, name)
