@@ -67,6 +67,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(migrateCommand())
 
 	root.AddCommand(clientCommands()...)
+	root.AddCommand(fleetCommand(), buildCommand())
 	return root
 }
 
