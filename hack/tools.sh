@@ -11,13 +11,19 @@ packages=(
 # The second Helm needs a prefix of its own. The tests find it as helm3.
 helm3=kubernetes-helm=3.15.1
 stamp=.tools/packages.txt
-[[ -f $stamp && $(<$stamp) == "${packages[*]} $helm3" ]] && exit 0
+[[ -f $stamp && -x .tools/bin/promtool && $(<$stamp) == "${packages[*]} $helm3" ]] && exit 0
 
 # The oldest docker client that is served. Installing its package would start a daemon.
 unpack_old_docker() (
 	mkdir .tools/docker-20.10 && cd .tools/docker-20.10 && apt-get download -qq docker.io &&
 		dpkg-deb --fsys-tarfile docker.io_20.10.*.deb | tar -x ./usr/bin/docker && rm docker.io_*.deb &&
 		ln -s ../docker-20.10/usr/bin/docker ../bin/docker-20.10
+)
+
+# So would Prometheus', which holds promtool until Debian 13. conda-forge's has none.
+unpack_promtool() (
+	mkdir .tools/promtool && cd .tools/promtool && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } &&
+		dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool && rm ./*.deb && ln -s ../promtool/usr/bin/promtool ../bin/promtool
 )
 
 for installer in micromamba mamba conda; do
@@ -28,6 +34,7 @@ for installer in micromamba mamba conda; do
 		$installer create --quiet --yes --prefix "$PWD/.tools/helm3" --override-channels --channel conda-forge $helm3
 		ln -s ../helm3/bin/helm .tools/bin/helm3
 		unpack_old_docker || echo "apt has no docker.io 20.10 here, so the tests of that client are skipped" >&2
+		unpack_promtool || echo "apt has no promtool here; the test of the alert rules needs one on PATH" >&2
 		echo "${packages[*]} $helm3" >$stamp
 		exit 0
 	fi

@@ -17,6 +17,7 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/binding"
 	"slipway.dev/slipway/internal/app/controller"
+	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/app/rival"
 	"slipway.dev/slipway/internal/appset"
@@ -39,6 +40,8 @@ type Options struct {
 	Log       *slog.Logger
 	// Metrics, if set, gets the pipeline's metrics.
 	Metrics prometheus.Registerer
+	// Images, if set, builds those that stacks ask for.
+	Images *images.Builder
 }
 
 // Delivery is the pipeline.
@@ -49,6 +52,7 @@ type Delivery struct {
 	Binder   *binding.Binder
 	Inspect  *inspect.Inspector
 	Releases *release.Manager
+	Images   *images.Builder
 	Sets     *appset.Sets
 
 	store        *store.Store
@@ -63,7 +67,11 @@ func New(o Options) *Delivery {
 	d := &Delivery{
 		Uploads: source.NewUploads(o.Store.Kube.CoreV1().Secrets(o.Store.Namespace)), Clusters: destination.NewRegistry(o.Store.Config),
 		store: o.Store, pool: worker.NewPool(worker.Options{}), metrics: controller.NewMetrics(o.Store), log: o.Log,
-		reconfigured: make(chan struct{}, 1),
+		reconfigured: make(chan struct{}, 1), Images: o.Images,
+	}
+	rendering := render.Options{AgeIdentities: render.AgeIdentities(o.Store.Secrets.List)}
+	if o.Images != nil {
+		rendering.FindImage = o.Images.Find
 	}
 	d.Sources = source.New(source.Options{
 		CacheDir: o.CacheDir, FileRoots: o.FileRoots, Uploads: d.Uploads, Log: o.Log, Secrets: o.Store.Secrets.List,
@@ -74,7 +82,7 @@ func New(o Options) *Delivery {
 	})
 	d.Binder = &binding.Binder{
 		Store: o.Store, Clusters: d.Clusters, Scripts: script.Runner{Pool: d.pool},
-		Renderer: render.New(d.Sources, d.pool, render.Options{AgeIdentities: render.AgeIdentities(o.Store.Secrets.List)}),
+		Renderer: render.New(d.Sources, d.pool, rendering),
 	}
 	d.Binder.Load()
 	d.Inspect = inspect.New(d.Binder)
@@ -138,7 +146,7 @@ func (d *Delivery) Reconcile(ctx context.Context) error {
 		var running sync.WaitGroup
 		running.Go(func() { d.Sets.Run(ctx, d.log) })
 		controller.Run(ctx, controller.Options{
-			Binder: d.Binder, Sources: d.Sources, Uploads: d.Uploads, Metrics: d.metrics, Log: d.log, Reconfigured: d.reconfigured,
+			Binder: d.Binder, Sources: d.Sources, Uploads: d.Uploads, Images: d.Images, Metrics: d.metrics, Log: d.log, Reconfigured: d.reconfigured,
 		})
 		running.Wait()
 	})

@@ -62,10 +62,8 @@ A registry's credentials come from 'docker login'. The registry of 'slipway up -
 				job.Options = append(job.Options, "build-arg:"+variable+"="+value)
 			}
 		}
-		if dir, err := datadir.Find(dataDirFlag(cmd)); err == nil && strings.HasPrefix(job.Push, local.Registry+"/") {
-			if own, err := os.ReadFile(local.Fleet{Dir: dir}.LoginsFile()); err == nil {
-				job.Logins = build.WithUserLogins(own)
-			}
+		if own := ownRegistryLogins(cmd); own != nil && strings.HasPrefix(job.Push, local.Registry+"/") {
+			job.Logins = build.WithUserLogins(own)
 		}
 		result, err := job.Run(cmd.Context(), c)
 		if err != nil {
@@ -78,4 +76,14 @@ A registry's credentials come from 'docker login'. The registry of 'slipway up -
 			return err
 		})
 	})
+}
+
+// ownRegistryLogins is nil unless this machine was last started with --build.
+func ownRegistryLogins(cmd *cobra.Command) []byte {
+	dir, err := datadir.Find(dataDirFlag(cmd))
+	if err != nil {
+		return nil
+	}
+	logins, _ := os.ReadFile(local.Fleet{Dir: dir}.LoginsFile())
+	return logins
 }

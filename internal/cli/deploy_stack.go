@@ -24,6 +24,8 @@ type stackFlags struct {
 	app string
 	// annotated are the variables that the application has, which the flags add to.
 	annotated string
+	// contexts says whether an upload holds what the builds read.
+	contexts func() bool
 }
 
 func (f *stackFlags) add(cmd *cobra.Command) {
@@ -31,6 +33,13 @@ func (f *stackFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.files, "compose-file", "c", nil, "a stack file, from the stack's folder; each overrides those before it (repeatable)")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "a Compose profile to turn on (repeatable)")
 	flags.StringArrayVar(&f.envFiles, "env-file", nil, "a file of variables for a stack in place of .env, from the stack's folder (repeatable)")
+	build := flags.Bool("build", false, "upload a stack's build contexts with it (default: if this machine was started with 'slipway up --build')")
+	f.contexts = func() bool {
+		if flags.Changed("build") {
+			return *build
+		}
+		return ownRegistryLogins(cmd) != nil
+	}
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "a variable for a stack as NAME=VALUE (repeatable)")
 }
 
@@ -104,7 +113,7 @@ func (f *stackFlags) open(target, root string) (*localSource, error) {
 		return nil, err
 	}
 	defer local.close()
-	stack := render.LocalStack{Files: local.snapshot, Dir: local.source.Path, Shell: os.LookupEnv}
+	stack := render.LocalStack{Files: local.snapshot, Dir: local.source.Path, Shell: os.LookupEnv, Contexts: f.contexts != nil && f.contexts()}
 	if stack.Given, err = f.variables(named...); err != nil {
 		return nil, err
 	}

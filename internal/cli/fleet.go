@@ -26,6 +26,7 @@ func fleetCommand() *cobra.Command {
 	cmd.AddCommand(fleetCheckCommand(), fleetCredentialsCommand(), fleetServeCommand(), fleetAgentCommand(), fleetStatusCommand(), fleetRestoreCommand())
 	cmd.AddCommand(fleetClaimCommands()...)
 	cmd.AddCommand(fleetNodeCommands()...)
+	cmd.AddCommand(fleetInstallCommands()...)
 	return cmd
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 
+	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/server"
 )
 
@@ -19,6 +20,7 @@ func serverCommands() []*cobra.Command {
 	var options server.Options
 	var kubeconfig, listen string
 	var level slog.Level
+	var builder func(cacheDir string) (*images.Builder, error)
 	cmd := &cobra.Command{
 		Use:   "server",
 		Short: "Run the server alone, on an existing cluster",
@@ -49,12 +51,16 @@ and admin's password in the Secrets slipway-tls and slipway-admin of its namespa
 				}
 				defer remove()
 			}
+			if options.Images, err = builder(options.CacheDir); err != nil {
+				return err
+			}
 			if options.Listener, err = net.Listen("tcp", listen); err != nil {
 				return fmt.Errorf("%w; choose another address with --listen", err)
 			}
 			return server.Run(cmd.Context(), options)
 		},
 	}
+	builder = builderFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "how to reach the cluster (default: the pod's service account)")
 	flags.StringVar(&options.Namespace, "namespace", "slipway", "where Applications, settings and the server's keys live")

@@ -41,6 +41,7 @@ again replaces what was kept, and an empty value clears it.`,
 	}
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "return when the cluster is ready, and leave it running")
 	cmd.Flags().BoolVar(&o.NoNode, "no-node", false, "start the control plane alone, which needs no root")
+	build := cmd.Flags().Bool("build", false, "also run a build fleet of one node and a registry, for stacks with build:")
 	applyFlags := settingsFlags(cmd, settingFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
@@ -56,6 +57,11 @@ again replaces what was kept, and an empty value clears it.`,
 		kept, _ := json.Marshal(o.Settings)
 		if err := applyFlags(&o.Settings); err != nil {
 			return usageError{err}
+		}
+		if *build && !o.WithNode() {
+			return usagef("--build needs a node: run it as root, without --no-node")
+		} else if cmd.Flags().Changed("build") {
+			o.Settings.Build = *build
 		}
 		asked, _ := json.Marshal(o.Settings)
 		if err := completeOptions(cmd, &o); err != nil {

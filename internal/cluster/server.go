@@ -53,7 +53,11 @@ func (m *machine) addServer() error {
 	for _, name := range m.manager.Hosts {
 		process.Args = append(process.Args, "--tls-san", name)
 	}
-	paths := []string{filepath.Dir(kubeconfig), cache}
+	paths, err := m.addFleet(&process)
+	if err != nil {
+		return err
+	}
+	paths = append(paths, filepath.Dir(kubeconfig), cache)
 	for _, root := range m.Settings.FileRoots {
 		// One that has gone since it was allowed must not keep the cluster down.
 		if _, err := os.Stat(root); err == nil {

@@ -40,6 +40,7 @@ type Settings struct {
 	FileRoots  []string        `json:"fileRoots,omitempty"`
 	Registries node.Registries `json:"registries,omitzero"`
 	Proxy      Proxy           `json:"proxy,omitzero"`
+	Build      bool            `json:"build,omitempty"`
 	Caller     *datadir.Owner  `json:"caller,omitempty"` // who last ran it through sudo
 	Agent      *AgentSettings  `json:"agent,omitempty"`  // set by "slipway node run"
 }

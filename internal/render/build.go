@@ -38,6 +38,7 @@ type output struct {
 	Secrets, Warnings []string
 	Error             string
 	Package           *Package
+	Builds            []compose.Build
 }
 
 var buildJob = worker.Define("render", func(_ context.Context, host *worker.Host, t task) (output, error) {
@@ -48,7 +49,7 @@ var buildJob = worker.Define("render", func(_ context.Context, host *worker.Host
 	out := output{Type: b.kind, Secrets: slices.Compact(b.secrets), Warnings: b.warnings}
 	switch {
 	case err == nil:
-		out.Objects, out.Package = b.objects, b.packed
+		out.Objects, out.Package, out.Builds = b.objects, b.packed, b.builds
 	case b.sensitive:
 		out.Error = shorten(withoutSecrets(err, newBuild(s, t, true).run(), out.Secrets))
 	default:
@@ -66,6 +67,9 @@ type build struct {
 	dir    string
 	kind   v1alpha1.ApplicationSourceType
 	packed *Package
+	builds []compose.Build
+	// noContexts is set for an upload of a stack's own files alone.
+	noContexts bool
 
 	// masked puts placeholders for all secrets. sensitive is set once one has been used.
 	masked, sensitive bool

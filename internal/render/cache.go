@@ -25,6 +25,8 @@ const (
 
 // appCache is one Application's renders. Its lock also makes concurrent callers share one render.
 type appCache struct {
+	imageKeys map[string]string
+
 	turn    chan struct{}
 	sources [][]*cached // for each source, the most recently used first
 

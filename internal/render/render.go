@@ -12,6 +12,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/helm"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/render/compose"
 	"slipway.dev/slipway/internal/source"
 	"slipway.dev/slipway/internal/worker"
 )
@@ -66,6 +67,9 @@ type Result struct {
 	Secrets []string
 	// Warnings name the settings and files that were passed over.
 	Warnings []string
+	// Images are the references of those that stacks build, and Unbuilt the ones that do not exist yet. Digest is the same before and after a build.
+	Images  string
+	Unbuilt []Image
 	// Package is set if it was asked for.
 	Package *Package
 	// ReleaseVersion is for the caller who adds a package's objects: the revision that they were read from, if any.
@@ -78,6 +82,8 @@ type Options struct {
 	AgeIdentities func(project string) []string
 	// AgeHint tells the user where keys go. The default names the Secret.
 	AgeHint string
+	// FindImage is set if images can be built.
+	FindImage FindImage
 }
 
 // Renderer renders Applications and remembers the results.
@@ -127,6 +133,7 @@ func (r *Renderer) render(ctx context.Context, req *Request) (*Result, error) {
 	cache.prepare(len(req.Sources), req.Hard)
 
 	var outputs []*output
+	builds := map[int][]compose.Build{}
 	for i, src := range req.Sources {
 		if onlyReferenced(req, src) {
 			if result.Types[i] = v1alpha1.SourceTypeDirectory; src.Ref == "" {
@@ -146,6 +153,9 @@ func (r *Renderer) render(ctx context.Context, req *Request) (*Result, error) {
 			return result, run.inSource(i, err)
 		}
 		outputs = append(outputs, out)
+		if len(out.Builds) > 0 && r.options.FindImage != nil {
+			builds[i] = out.Builds
+		}
 	}
 	if len(outputs) == 0 {
 		return result, errors.New(`no source has a path or a chart to render; use the path "." for the top folder`)
@@ -161,6 +171,12 @@ func (r *Renderer) render(ctx context.Context, req *Request) (*Result, error) {
 		return result, nil
 	}
 	result.Objects, result.Digest = cache.join(outputs)
+	if len(builds) > 0 {
+		if err := run.placeImages(cache, builds); err != nil {
+			result.Objects = nil
+			return result, err
+		}
+	}
 	return result, nil
 }
 

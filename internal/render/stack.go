@@ -23,6 +23,8 @@ const maxStackWarnings = 200
 type stackVariables struct {
 	Version   int               `json:"version"`
 	Variables map[string]string `json:"variables"`
+	// Contexts says that the upload also holds what the builds read.
+	Contexts bool `json:"contexts,omitempty"`
 }
 
 // stackFiles is a build's source as package compose reads it.
@@ -67,6 +69,7 @@ func (b *build) stackInput(file string, uploaded bool) (compose.Input, error) {
 		if err != nil || given.Version != 1 || given.Variables == nil {
 			return compose.Input{}, &fileError{file: name, err: cmp.Or(err, errors.New("another version of slipway wrote it: deploy again"))}
 		}
+		b.noContexts = !given.Contexts
 	}
 	annotation, err := b.server.variable(v1alpha1.AnnotationStackVariables)
 	if err != nil {
@@ -115,6 +118,9 @@ func (b *build) stack(in compose.Input) error {
 	}
 	if left := len(stack.Warnings) - maxStackWarnings; left > 0 {
 		b.warnings = append(b.warnings, fmt.Sprintf("and %d more warnings", left))
+	}
+	if !b.noContexts {
+		b.builds = stack.Builds
 	}
 	for _, object := range stack.Objects {
 		if err := b.add(stack.File, 0, object); err != nil {

@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -20,6 +21,8 @@ type LocalStack struct {
 	// Given are variables that go with it in any case. Shell has the others, of which only those that it uses do.
 	Given map[string]string
 	Shell func(name string) (string, bool)
+	// Contexts has Gather take what the builds read too.
+	Contexts bool
 }
 
 func (s LocalStack) input(files *gathered, name string, used map[string]string) compose.Input {
@@ -43,13 +46,18 @@ func (s LocalStack) Exists() (bool, error) {
 // Gather returns a snapshot of just the files and variables that the stack reads, since its folder
 // usually holds a whole program's code too. name is the one that the stack gives itself, if any.
 func (s LocalStack) Gather(app string) (snapshot *source.Snapshot, name string, err error) {
-	files := &gathered{from: s.Files, read: map[string][]byte{}}
+	files := &gathered{from: s.Files, read: map[string][]byte{}, modes: map[string]fs.FileMode{}}
 	used := stackVariables{Version: 1, Variables: map[string]string{}}
 	maps.Copy(used.Variables, s.Given)
 	stack, err := compose.Render(s.input(files, app, used.Variables))
 	switch {
 	case err == nil:
-		name = stack.Name
+		name, used.Contexts = stack.Name, s.Contexts && len(stack.Builds) > 0
+		for i := 0; used.Contexts && i < len(stack.Builds); i++ {
+			if err := files.readContext(stack.Builds[i]); err != nil {
+				return nil, "", fmt.Errorf("the build of %s: %w", stack.Builds[i].Object, err)
+			}
+		}
 	case !files.encrypted:
 		return nil, "", err
 	default:
@@ -61,7 +69,7 @@ func (s LocalStack) Gather(app string) (snapshot *source.Snapshot, name string, 
 	if files.read[path.Join(s.Dir, stackVariablesFile)], err = json.Marshal(used); err != nil {
 		return nil, "", err
 	}
-	snapshot, err = source.OfFiles(files.read)
+	snapshot, err = source.OfFilesAndModes(files.read, files.modes)
 	return snapshot, name, err
 }
 
@@ -69,6 +77,7 @@ func (s LocalStack) Gather(app string) (snapshot *source.Snapshot, name string, 
 type gathered struct {
 	from      *source.Snapshot
 	read      map[string][]byte
+	modes     map[string]fs.FileMode
 	encrypted bool
 }
 
@@ -105,6 +114,37 @@ func (g *gathered) List(name string) (names []string, err error) {
 		names = append(names, e.Name())
 	}
 	return names, aboutFile(name, err)
+}
+
+func (g *gathered) readContext(b compose.Build) error {
+	image, err := imageIn(g.from, b)
+	if err != nil {
+		return err
+	}
+	// It is kept even if empty, so that a context with no other file is still a folder.
+	g.read[path.Join(b.Context, ".dockerignore")], _ = g.from.ReadFile(path.Join(b.Context, ".dockerignore"))
+	for _, name := range []string{b.Dockerfile, b.Dockerfile + ".dockerignore"} {
+		if data, err := g.from.ReadFile(name); err == nil {
+			g.read[name] = data
+		}
+	}
+	size := 0
+	return image.Walk(func(whole, name string, mode fs.FileMode) (err error) {
+		kept := path.Join(b.Context, name)
+		if _, known := g.read[kept]; mode.IsDir() || known && mode&fs.ModeSymlink != 0 {
+			return nil
+		} else if mode&fs.ModeSymlink != 0 {
+			var target string
+			target, err = g.from.ReadLink(whole)
+			g.read[kept] = []byte(target)
+		} else {
+			g.read[kept], err = g.from.ReadFile(whole)
+		}
+		if g.modes[kept], size = mode, size+len(g.read[kept]); size > 10*source.MaxUploadSize {
+			return errors.New("the context is too large to upload: add to .dockerignore, or deploy from Git")
+		}
+		return err
+	})
 }
 
 func (g *gathered) readAll(dir string) error {

@@ -37,7 +37,7 @@ func newHandler(s *store.Store, authority *auth.Authority, d *app.Delivery, comm
 	entrance := gate.New(s, authority, log, metrics)
 	mux := rpc.NewMux(entrance, log, slices.Concat(api.Methods(), releases.API{Releases: d.Releases}.Methods(), tiller.API{Releases: d.Releases}.Methods()))
 	api.AddRoutes(mux)
-	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect, Services: services})
+	console.Mount(mux, console.Options{Store: s, Authority: authority, Inspect: d.Inspect, Services: services, Images: d.Images})
 
 	mux.Mount(docker.New(entrance, services, log))
 

@@ -22,6 +22,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/app"
 	"slipway.dev/slipway/internal/app/command"
+	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/leader"
@@ -45,7 +46,9 @@ type Options struct {
 	FileRoots []string
 	// ClientCA is a file of the authorities whose client certificates are accepted, if any.
 	ClientCA string
-	Log      *slog.Logger
+	// Images is nil without a build fleet.
+	Images *images.Builder
+	Log    *slog.Logger
 }
 
 // shutdownGrace is how long requests get to finish once streams have been ended.
@@ -88,7 +91,7 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	leading := prometheus.NewGauge(prometheus.GaugeOpts{Name: "slipway_leader", Help: "1 on the replica that reconciles."})
 	metrics.MustRegister(leading, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
-	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics})
+	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics, Images: o.Images})
 	defer webhook.Listen(s, d.Sources.Poke)()
 	identity, lock, err := leader.ClaimIdentity(o.CacheDir, "releases")
 	if err != nil {

@@ -89,7 +89,7 @@ func (b *builder) addMember(header *tar.Header, data io.Reader, dropTop bool) er
 		_, err := b.folder(name)
 		return err
 	case tar.TypeReg, tar.TypeGNUSparse:
-		return b.addFile(name, filemode.Regular, header.Size, data)
+		return b.addFile(name, modeOf(fs.FileMode(header.Mode).Perm()), header.Size, data)
 	case tar.TypeSymlink:
 		return b.addFile(name, filemode.Symlink, int64(len(header.Linkname)), strings.NewReader(header.Linkname))
 	case tar.TypeLink:
@@ -131,7 +131,7 @@ func (b *builder) addFile(name string, mode filemode.FileMode, size int64, data 
 	if old := dir.children[base]; old != nil && old.children != nil {
 		return errors.New("is both a file and a folder")
 	}
-	dir.children[base] = &draft{entry: entry{base, id, mode}}
+	dir.children[base] = &draft{entry: entry{name: base, id: id, mode: mode}}
 	return b.count(base)
 }
 

@@ -30,7 +30,8 @@ func (f folder) list(_ entry, path string) ([]entry, error) {
 		case e.Type() == fs.ModeSymlink:
 			entries = append(entries, entry{name: e.Name(), mode: filemode.Symlink})
 		case e.Type().IsRegular():
-			entries = append(entries, entry{name: e.Name(), mode: filemode.Regular})
+			stat, err := e.Info()
+			entries = append(entries, entry{name: e.Name(), mode: filemode.Regular, executable: err == nil && stat.Mode()&0o100 != 0})
 		}
 	}
 	slices.SortFunc(entries, byName)

@@ -28,13 +28,13 @@ func Pack(path string) ([]byte, error) {
 			return nil, err
 		}
 		defer func() { _ = root.Close() }()
-		return packSnapshot(Folder(root), path)
+		return packSnapshot(Folder(root), path, false)
 	}
 	snapshot, err := OpenFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return packSnapshot(snapshot, path)
+	return packSnapshot(snapshot, path, false)
 }
 
 // OpenFile returns the snapshot of a packaged chart, or one that holds nothing but the manifest at path.
@@ -66,23 +66,35 @@ func OpenFile(path string) (*Snapshot, error) {
 }
 
 // OfFiles returns a snapshot that holds some files, by their paths.
-func OfFiles(files map[string][]byte) (*Snapshot, error) {
+func OfFiles(files map[string][]byte) (*Snapshot, error) { return OfFilesAndModes(files, nil) }
+
+func modeOf(mode fs.FileMode) filemode.FileMode {
+	if mode&fs.ModeSymlink != 0 {
+		return filemode.Symlink
+	} else if mode&0o100 != 0 {
+		return filemode.Executable
+	}
+	return filemode.Regular
+}
+
+// OfFilesAndModes is OfFiles where some are executable, or are links with their target as their content.
+func OfFilesAndModes(files map[string][]byte, modes map[string]fs.FileMode) (*Snapshot, error) {
 	b, err := newBuilder("")
 	if err != nil {
 		return nil, err
 	}
 	for name, data := range files {
-		if err := b.addFile(name, filemode.Regular, int64(len(data)), bytes.NewReader(data)); err != nil {
+		if err := b.addFile(name, modeOf(modes[name]), int64(len(data)), bytes.NewReader(data)); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return b.snapshot()
 }
 
-// Pack is the package's Pack for a snapshot. label names it in errors.
-func (s *Snapshot) Pack(label string) ([]byte, error) { return packSnapshot(s, label) }
+// Pack is the package's Pack for a snapshot, but keeps the executable bit. label names it in errors.
+func (s *Snapshot) Pack(label string) ([]byte, error) { return packSnapshot(s, label, true) }
 
-func packSnapshot(files *Snapshot, label string) ([]byte, error) {
+func packSnapshot(files *Snapshot, label string, keepModes bool) ([]byte, error) {
 	var archive bytes.Buffer
 	zipped := gzip.NewWriter(&archive)
 	out := tar.NewWriter(zipped)
@@ -102,6 +114,9 @@ func packSnapshot(files *Snapshot, label string) ([]byte, error) {
 		default:
 			data, err = files.ReadFile(name)
 			header.Size = int64(len(data))
+			if stat, err := e.Info(); keepModes && err == nil && stat.Mode()&0o100 != 0 {
+				header.Mode = 0o755
+			}
 		}
 		if err != nil {
 			return err

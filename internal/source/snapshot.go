@@ -91,7 +91,7 @@ func (s *Snapshot) walk(name string, followLast bool) (place, error) {
 		}
 		return fail(fs.ErrInvalid)
 	}
-	stack := append(make([]place, 0, 8), place{entry{".", s.root, filemode.Dir}, s, ".", "."})
+	stack := append(make([]place, 0, 8), place{entry{name: ".", id: s.root, mode: filemode.Dir}, s, ".", "."})
 	for rest, links := name, 0; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")

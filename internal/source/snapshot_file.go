@@ -82,6 +82,9 @@ func (i *info) Mode() fs.FileMode {
 	case filemode.Symlink:
 		return fs.ModeSymlink | 0o444
 	}
+	if i.place.executable {
+		return 0o555
+	}
 	return 0o444
 }
 

@@ -27,11 +27,11 @@ func (s *Snapshot) enter(link place) (place, error) {
 	if err != nil {
 		return place{}, fmt.Errorf("submodule %s: %w", link.path, err)
 	}
-	return place{entry{link.name, sub.root, filemode.Dir}, sub, link.path, "."}, nil
+	return place{entry{name: link.name, id: sub.root, mode: filemode.Dir}, sub, link.path, "."}, nil
 }
 
 func (s *Snapshot) submoduleURL(dir string) (string, error) {
-	file, err := place{entry{".", s.root, filemode.Dir}, s, ".", "."}.child(".gitmodules")
+	file, err := place{entry{name: ".", id: s.root, mode: filemode.Dir}, s, ".", "."}.child(".gitmodules")
 	if err != nil || file.mode != filemode.Regular || s.content.sizeOf(file.entry, file.inner) > 1<<20 {
 		return "", errors.New("the repository has no usable .gitmodules")
 	}

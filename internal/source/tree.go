@@ -14,9 +14,10 @@ import (
 
 // entry is a name in a folder. Its mode is Dir, Regular, Symlink or Submodule.
 type entry struct {
-	name string
-	id   hash
-	mode filemode.FileMode
+	name       string
+	id         hash
+	mode       filemode.FileMode
+	executable bool
 }
 
 func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
@@ -78,7 +79,7 @@ func parseTree(data []byte) ([]entry, error) {
 		if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
 			return nil, fmt.Errorf("a Git tree holds the forbidden name %q", name)
 		}
-		e := entry{name: name, mode: filemode.FileMode(mode)}
+		e := entry{name: name, mode: filemode.FileMode(mode), executable: filemode.FileMode(mode) == filemode.Executable}
 		if e.mode != filemode.Dir && e.mode != filemode.Symlink && e.mode != filemode.Submodule {
 			e.mode = filemode.Regular
 		}

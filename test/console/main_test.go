@@ -52,7 +52,7 @@ func newSite(t testing.TB, flags ...string) (s *site, usedLink string) {
 
 func TestConsole(t *testing.T) {
 	testcluster.NeedRoot(t)
-	s, usedLink := newSite(t)
+	s, usedLink := newSite(t, "--build")
 	t.Run("empty pages say what to do", s.emptyPages)
 	if !t.Run("an application from its creation to a rollback", s.delivery) {
 		return
@@ -63,6 +63,7 @@ func TestConsole(t *testing.T) {
 	t.Run("a read-only user", s.readOnly)
 	t.Run("actions, approval and deletion", s.changes)
 	t.Run("releases", s.releases)
+	t.Run("the build fleet", s.fleet)
 	t.Run("sets", s.sets)
 	t.Run("a link works once", func(t *testing.T) { s.links(t, usedLink) })
 	t.Run("OIDC", s.oidc)

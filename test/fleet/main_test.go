@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package fleet_test runs the fleet through the built programs, on real NATS servers, buildkitd and registries.
 package fleet_test
 

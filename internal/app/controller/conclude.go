@@ -125,6 +125,7 @@ func (p *pass) finish(state *v1alpha1.OperationState, phase v1alpha1.OperationPh
 	state.Phase, state.Message, state.FinishedAt = phase, p.public(message), new(now())
 	op, revision := &state.Operation, ""
 	setInfo(op, infoAttempt, "")
+	p.c.Images.Stop(p.app.Name)
 	if op.Sync != nil && len(op.Sync.Manifests) > 0 {
 		// They may hold Secrets, and the status is kept.
 		op.Sync.Manifests = []string{redact.Mask}

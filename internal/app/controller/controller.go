@@ -21,6 +21,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/app/binding"
+	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/live"
 	"slipway.dev/slipway/internal/source"
 	"slipway.dev/slipway/internal/store"
@@ -34,6 +35,7 @@ type Options struct {
 	Binder  *binding.Binder
 	Sources *source.Store
 	Uploads *source.Uploads
+	Images  *images.Builder
 	Metrics *Metrics
 	Log     *slog.Logger
 	// Reconfigured receives when the Binder has loaded a change.

@@ -134,6 +134,9 @@ func (p *pass) step(ctx context.Context, state *v1alpha1.OperationState) (*apply
 	if err != nil {
 		return nil, err
 	}
+	if outcome, err := p.buildImages(op, target); outcome != nil || err != nil {
+		return outcome, err
+	}
 	if p.mustRecordFirst(op, target) {
 		if err := p.Checkpoint(ctx); err != nil {
 			return nil, err

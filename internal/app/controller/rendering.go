@@ -18,6 +18,9 @@ type rendering struct {
 	content   string
 	revisions []string
 	types     []v1alpha1.ApplicationSourceType
+	// images are those that stacks build, which change once unbuilt are built, while content does not.
+	images  string
+	unbuilt []render.Image
 
 	// What Prepared was made under, and what its remembered comparisons depend on.
 	catalog  *live.Catalog
@@ -32,12 +35,12 @@ type rendering struct {
 func (p *pass) prepare(result *render.Result, earlier *rendering) (*rendering, error) {
 	r := &rendering{
 		content:   p.contentOf(result),
-		revisions: result.Revisions, types: result.Types,
+		revisions: result.Revisions, types: result.Types, images: result.Images, unbuilt: result.Unbuilt,
 		catalog: p.scope.Catalog, settings: p.binding.Settings, cache: p.st.cache,
 		rules: live.DigestOf([]any{p.app.Spec.IgnoreDifferences, p.scope.Options, p.binding.Rules.ResourceVersion}),
 	}
 	alike := earlier != nil && earlier.settings == r.settings && earlier.cache == r.cache && earlier.rules == r.rules
-	if alike && earlier.content == r.content && earlier.catalog == r.catalog {
+	if alike && earlier.content == r.content && earlier.images == r.images && earlier.catalog == r.catalog {
 		r.Prepared = earlier.Prepared
 		return r, nil
 	}

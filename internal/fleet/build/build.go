@@ -35,6 +35,8 @@ type Job struct {
 	Need   arbiter.Need
 	// Wait is the longest time in the queue.
 	Wait time.Duration
+	// TempDir holds the claim's key meanwhile. It defaults to the system's.
+	TempDir string
 	// Buildctl is the program's path.
 	Buildctl string
 	// Progress receives the queue's news and buildctl's output.
@@ -80,7 +82,7 @@ func (j Job) Run(ctx context.Context, client *fleet.Client) (result Result, err 
 			return result, err
 		}
 	}
-	dir, err := os.MkdirTemp("", "slipway-build-")
+	dir, err := os.MkdirTemp(j.TempDir, "slipway-build-")
 	if err != nil {
 		return result, err
 	}

@@ -7,6 +7,7 @@ package pki
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -78,7 +79,7 @@ func (a *Authority) Renewed(c config.PKI, now time.Time) (*Authority, error) {
 		Subject: pkix.Name{CommonName: c.CACommonName}, NotBefore: now.Add(-backdate), NotAfter: now.Add(c.CADuration.Value()),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	der, err := x509.CreateCertificate(nil, template, template, public, key)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +117,7 @@ func (a *Authority) issue(public []byte, template *x509.Certificate, c config.PK
 	if life < c.CertDuration.Value() {
 		margin = min(margin, life/2) // The authority's own end has cut it short.
 	}
-	der, err := x509.CreateCertificate(nil, template, a.certificate, ed25519.PublicKey(public), a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, ed25519.PublicKey(public), a.key)
 	return encode("CERTIFICATE", der), template.NotAfter.Add(-margin), err
 }
 

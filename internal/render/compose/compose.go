@@ -42,6 +42,7 @@ type Stack struct {
 	// Objects are as JSON decodes them.
 	Objects  []map[string]any
 	Warnings []string
+	Builds   []Build
 }
 
 // Render loads and converts a stack.
@@ -73,7 +74,7 @@ func Render(in Input) (stack *Stack, err error) {
 	if err := c.checkPorts(); err != nil {
 		return nil, fmt.Errorf("%s: %w", l.files[0], err)
 	}
-	stack = &Stack{File: shown(l.files[0]), Name: l.asked, Warnings: l.warnings}
+	stack = &Stack{File: shown(l.files[0]), Name: l.asked, Warnings: l.warnings, Builds: c.builds}
 	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
 		object, err := generic(c.objects[key])
 		if err != nil {
@@ -91,6 +92,7 @@ type conversion struct {
 	// objects are by kind and name, and names has Swarm's name for each.
 	objects map[string]metav1.Object
 	names   map[string]string
+	builds  []Build
 }
 
 // add names an object and keeps it. Adding the same one again does no harm.

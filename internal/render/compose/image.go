@@ -8,18 +8,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// image is the one place that reads build. Nothing is built yet, so the image has to be there.
+// image sets the image that a service has if nothing is built.
 func (s *service) image() error {
 	policy := map[string]corev1.PullPolicy{
 		types.PullPolicyAlways: corev1.PullAlways, types.PullPolicyNever: corev1.PullNever, types.PullPolicyMissing: corev1.PullIfNotPresent,
 	}[s.in.PullPolicy]
 	switch s.out.Image = s.in.Image; {
 	case s.in.Build != nil && s.in.Image != "":
-		s.note("build", "is not run: the image %s is used as it is", s.in.Image)
+		s.build("the image %s is used as it is", s.in.Image)
 	case s.in.Build != nil:
 		// Compose's name for it. A registry's image of that name would be a stranger's.
 		s.out.Image, policy = s.Name+"-"+s.in.Name, corev1.PullNever
-		s.note("build", "is not run, so no task starts until you build %s and load it with 'slipway image import', or name an image", s.out.Image)
+		s.build("no task starts until you build %s and load it with 'slipway image import', or name an image", s.out.Image)
 	}
 	s.out.PullPolicy = string(policy)
 	if _, err := reference.ParseNormalizedNamed(s.out.Image); err != nil && s.in.Image != "" {

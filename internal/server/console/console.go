@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/app/inspect"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/server/gate"
@@ -28,6 +29,7 @@ type Options struct {
 	Authority *auth.Authority
 	Inspect   *inspect.Inspector
 	Services  *manage.Manager
+	Images    *images.Builder
 }
 
 // section is an entry of the menu, with all that is served beneath it. Its first page is where the entry leads.
@@ -42,7 +44,9 @@ type section struct {
 func (s section) Path() string { return s.pages[0].path }
 
 // sections is the registry: the menu, in order.
-func sections() []section { return []section{applications(), sets(), releases(), services(), nodes()} }
+func sections() []section {
+	return []section{applications(), sets(), releases(), services(), nodes(), buildFleet()}
+}
 
 // The console's rows of auth.Permissions.
 const (

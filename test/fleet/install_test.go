@@ -1,0 +1,137 @@
+//go:build linux
+
+package fleet_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"slipway.dev/slipway/internal/fleet"
+	"slipway.dev/slipway/internal/fleet/local"
+	"slipway.dev/slipway/internal/testcluster"
+)
+
+// testInstallInCluster runs the daemon in a pod, from an image that the machine's own fleet builds.
+func testInstallInCluster(t *testing.T, m *testcluster.Machine) {
+	r := newRig(t)
+	r.write("image/slipway", string(must(os.ReadFile(r.bin))))
+	r.write("image/Dockerfile", "FROM scratch\nCOPY slipway /usr/bin/\n")
+	c := r.config
+	c.ImageRef = strings.TrimSpace(m.Slipway(t, "build", r.path("image"), "--push", local.Registry+"/slipway:test"))
+
+	address, port := m.Kubectl(t, "get", "nodes", "-o", "jsonpath={.items[0].status.addresses[0].address}"), testcluster.FreePort()
+	r.start("nats-server", "--config", r.write("nats.conf", fmt.Sprintf("port: %d\njetstream { store_dir: %q }\n%s", port, r.path("nats"), r.run("slipway", "fleet", "credentials", "nats", "-c", r.save("f")))))
+	c.NATS.URL, c.Netpol.ClusterInternalCIDRs = fmt.Sprintf("nats://%s:%d", address, port), []string{address + "/32"}
+	c.Snapshot.LocalPath, c.Snapshot.PVCStorageClass, c.Deployment.Service.ChannelNodePort = "/snapshots", "", 30912
+	r.env = append(r.env, "KUBECONFIG="+m.Dir.Kubeconfig())
+	r.fails("is not installed", "slipway", "fleet", "update", r.save("f"))
+	for _, want := range []string{"set pki.enabled to false", "set prometheus_rule.enabled to false", "no Secret fleet-system/fleet-nkey"} {
+		r.fails(want, "slipway", "fleet", "install", "f.yaml")
+	}
+	m.Kubectl(t, "create", "namespace", "fleet-system")
+	m.Kubectl(t, "create", "secret", "generic", "fleet-nkey", "-n", "fleet-system", "--from-file", r.path("fleet-nkey"))
+	c.PKI.Enabled, c.PrometheusRule.Enabled = false, false
+	r.run("slipway", "fleet", "install", r.save("f"))
+	r.run("slipway", "fleet", "health", "f.yaml")
+	operator := r.client(fleet.RoleOperator, "admin")
+	first := must(operator.Status(t.Context()))
+	has := func(want string) {
+		t.Helper()
+		if got := strings.Join(strings.Fields(m.Kubectl(t, "get", "deployments,services,pvc,networkpolicies", "-n", "fleet-system", "-o", "jsonpath={.items[*].kind} {..nodePort}")), " "); got != want {
+			t.Errorf("the cluster has %q, want %q", got, want)
+		}
+	}
+	has("Deployment Service PersistentVolumeClaim NetworkPolicy 30912")
+
+	r.run("slipway", "fleet", "restart", "f.yaml")
+	r.until("another daemon with the same state", func() bool {
+		s := must(operator.Status(t.Context()))
+		return s.Daemon != first.Daemon && s.CA == first.CA
+	})
+	c.Netpol.Enabled, c.Deployment.Service.ChannelNodePort = false, 0
+	r.run("slipway", "fleet", "update", r.save("f"))
+	has("Deployment Service PersistentVolumeClaim")
+	r.run("slipway", "fleet", "delete", "f.yaml")
+	has("PersistentVolumeClaim")
+}
+
+func TestOptionalObjects(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.config.L2Announcement.Enabled, r.config.Provides.Service, r.config.PKI.CACommonName, r.config.Deployment.Replicas = true, "builds", "A: \"b\" #c", 3
+	text := r.run("slipway", "fleet", "install", r.save("f"), "--dry-run")
+	var kinds []string
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		var object struct {
+			Kind string
+			Spec map[string]any
+		}
+		if err := yaml.Unmarshal([]byte(document), &object); err != nil {
+			t.Fatalf("%v in\n%s", err, document)
+		}
+		if kinds = append(kinds, object.Kind); object.Kind == "PrometheusRule" {
+			r.run("promtool", "check", "rules", r.write("rules.yaml", string(must(yaml.Marshal(object.Spec)))))
+		} else if name, ok := object.Spec["commonName"]; ok && name != r.config.PKI.CACommonName {
+			t.Errorf("the CA is called %q", name)
+		}
+	}
+	if got := strings.Join(kinds, " "); got != "ConfigMap PersistentVolumeClaim Deployment Service CiliumL2AnnouncementPolicy NetworkPolicy Certificate Issuer Certificate PrometheusRule" {
+		t.Errorf("the objects are %s", got)
+	}
+	for _, want := range []string{
+		"replicas: 3", `interfaces: ["enp7s0"]`, `externalIPs: ["127.0.0.1"]`, `"builds.fleet-system.svc"`, `release: "kube-prometheus"`, `storage: "5Gi"`, `storageClassName: "local-path"`,
+		`ClusterIssuer, name: "buildkit-selfsigned-issuer"`, `secretName: "fleet-daemon-tls"`, `renewBefore: "360h0m0s"`, `cidr: "10.200.0.0/24"`, `name: "core-service"`, "port: 443",
+		`"limits":{"cpu":"500m"`, `cluster-name: "main"`,
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("want %s in\n%s", want, text)
+		}
+	}
+	r.config.Operations.Install, r.config.Operations.Update, r.config.Operations.Delete, r.config.Operations.Health, r.config.Operations.Restart = false, false, false, false, false
+	for _, operation := range []string{"install", "update", "delete", "health", "restart"} {
+		r.fails("operations."+operation+" is false", "slipway", "fleet", operation, r.save("f"))
+	}
+}
+
+// TestInstallOnHost has stand-ins for systemctl and docker, which note their arguments. The test
+// itself starts the daemon, from the file that was installed.
+func TestInstallOnHost(t *testing.T) {
+	t.Parallel()
+	for mode, wanted := range map[string][]string{
+		"taskserv":  {"enable fleet-daemon.service", "restart fleet-daemon.service", "disable --now fleet-daemon.service"},
+		"container": {"--cpus 0.5 --memory 536870912", "fleet-nkey:ro", "slipway registry.example.com/slipway:1 fleet serve", "restart fleet-daemon", "rm 0123"},
+	} {
+		t.Run(mode, func(t *testing.T) {
+			r := newRig(t)
+			for _, program := range []string{"systemctl", "docker"} {
+				r.write("bin/"+program, "#!/bin/sh\necho \"$*\" >>"+r.path("calls")+"\necho 0123\n")
+			}
+			r.env[0] = "PATH=" + r.path("bin") + ":" + os.Getenv("PATH")
+			r.nats(1, "always")
+			r.config.Mode, r.config.Deployment.Service.Port = mode, int(testcluster.FreePort())
+			do := func(operation string) []string { return []string{"fleet", operation, r.save("f"), "--root", "root"} }
+			r.fails("is not installed", "slipway", do("health")...)
+			r.fails("did not become healthy", "slipway", append(do("install"), "--timeout", "2s")...)
+			r.start("slipway", "fleet", "serve", "--config", "root/etc/slipway-fleet/fleet-daemon.json", "--secrets-dir", r.dir)
+			for _, operation := range []string{"update", "health", "restart"} {
+				r.run("slipway", do(operation)...)
+			}
+			if mode == "taskserv" {
+				if result := r.try("systemd-analyze", "verify", r.path("root/etc/systemd/system/fleet-daemon.service")); result.Code != 0 || strings.Contains(result.Stderr, "fleet-daemon") {
+					t.Errorf("the unit is not sound: %v", result)
+				}
+			}
+			r.run("slipway", do("delete")...)
+			r.fails("is not installed", "slipway", do("restart")...)
+			for _, want := range wanted {
+				if calls := string(must(os.ReadFile(r.path("calls")))); !strings.Contains(calls, want) {
+					t.Errorf("want %q in\n%s", want, calls)
+				}
+			}
+		})
+	}
+}
