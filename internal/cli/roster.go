@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -82,8 +82,7 @@ func operatorConfig(cmd *cobra.Command, file string) (*rest.Config, error) {
 func (o *operator) warnOfLostQuorum(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	var code int
-	if o.REST.Get().AbsPath("/readyz/etcd").Do(ctx).StatusCode(&code); code == http.StatusInternalServerError {
+	if apierrors.IsInternalError(o.REST.Get().AbsPath("/readyz/etcd").Do(ctx).Error()) {
 		o.say("warning: the manager at " + o.config.Host + " gets no answer from etcd, and may have lost its quorum; more than half of the managers must run and reach each other")
 	}
 }

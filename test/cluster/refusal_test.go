@@ -62,6 +62,19 @@ func TestWithNoCluster(t *testing.T) {
 	fails(t, m.Run(t, "up", "--detach", "--engine-dir", t.TempDir()), 1, "lacks etcd, kube-apiserver", "slipway-engine")
 }
 
+func TestNodeCommandsSayThatEtcdDoesNotAnswer(t *testing.T) {
+	m := testcluster.Up(t, "--no-node")
+	etcd := m.PID("etcd")
+	must(t, syscall.Kill(etcd, syscall.SIGSTOP))
+	defer func() { must(t, syscall.Kill(etcd, syscall.SIGCONT)) }()
+	testcluster.Eventually(t, "a warning", func() error {
+		if result := m.Run(t, "node", "ls", "--timeout", "5s"); result.Code != 1 || !strings.Contains(result.Stderr, "may have lost its quorum") {
+			return fmt.Errorf("%s", result)
+		}
+		return nil
+	})
+}
+
 func TestSomebodyElsesFolder(t *testing.T) {
 	m := testcluster.NewMachine(t)
 	dir := t.TempDir()
