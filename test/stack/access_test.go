@@ -132,7 +132,7 @@ func testPrivateRegistry(t *testing.T, b bench) {
 	image, folder := host+"/private:1", t.TempDir()
 	saved, err := layout.Write(folder, empty.Index)
 	must(t, err)
-	must(t, saved.AppendImage(busyboxImage(t, "private"), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "1"})))
+	must(t, saved.AppendImage(privateBusybox(t), layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "1"})))
 	sourcetest.Run(t, folder, "oras", "cp", "--from-oci-layout", folder+":1", "--to-plain-http", "--to-username", "puller", "--to-password", "secret", image)
 	login := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("puller:secret")))
 	b = b.with("DOCKER_CONFIG=" + write(t, t.TempDir(), files{"config.json": login}))

@@ -4,27 +4,19 @@
 package stack_test
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/static"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/moby/moby/api/types/swarm"
 
 	"slipway.dev/slipway/internal/source/sourcetest"
@@ -34,7 +26,7 @@ import (
 func TestMain(m *testing.M) { testcluster.Main(m) }
 
 const (
-	busybox = "example.test/busybox:1"
+	busybox = testcluster.Busybox
 	// stay is a script that runs until it is stopped.
 	stay = "trap exit TERM; sleep 9999 & wait"
 )
@@ -43,28 +35,11 @@ var must = sourcetest.Must
 
 type files = map[string]string
 
-// busyboxImage holds the machine's busybox, which must be linked statically. Each author's is an image
-// of its own, because once a node has pulled one with a login, it asks for that under any name.
-func busyboxImage(t *testing.T, author string) v1.Image {
-	path, err := exec.LookPath("busybox")
+// privateBusybox is an image of its own, because once a node has pulled one with a login, it asks for that under any name.
+func privateBusybox(t *testing.T) v1.Image {
+	image, err := mutate.Config(testcluster.BusyboxImage(t), v1.Config{Env: []string{"PATH=/bin", "PRIVATE=1"}})
 	must(t, err)
-	program, err := os.ReadFile(path)
-	must(t, err)
-	var layer bytes.Buffer
-	archive := tar.NewWriter(&layer)
-	must(t, archive.WriteHeader(&tar.Header{Name: "tmp/", Typeflag: tar.TypeDir, Mode: 0o1777}))
-	must(t, archive.WriteHeader(&tar.Header{Name: "bin/busybox", Mode: 0o755, Size: int64(len(program))}))
-	_, err = archive.Write(program)
-	must(t, err)
-	for _, applet := range []string{"sh", "sleep", "cat", "echo", "stat", "touch", "test", "wget", "httpd", "ls", "id", "true"} {
-		must(t, archive.WriteHeader(&tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
-	}
-	must(t, archive.Close())
-	img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{Author: author, OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Env: []string{"PATH=/bin"}}})
-	must(t, err)
-	img, err = mutate.AppendLayers(img, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))
-	must(t, err)
-	return img
+	return image
 }
 
 // bench is a cluster, and one docker client that points at it.
@@ -76,9 +51,7 @@ type bench struct {
 
 func newBench(t *testing.T) bench {
 	m := testcluster.Up(t)
-	archive := filepath.Join(t.TempDir(), "busybox.tar")
-	must(t, tarball.WriteToFile(archive, name.MustParseReference(busybox), busyboxImage(t, "public")))
-	m.Slipway(t, "image", "import", archive)
+	m.ImportBusybox(t)
 	m.Env = slices.DeleteFunc(m.Env, func(entry string) bool {
 		return strings.HasPrefix(entry, "DOCKER_") || strings.HasPrefix(entry, "COMPOSE_")
 	})
