@@ -31,7 +31,7 @@ type ClusterSettingsList struct {
 
 // SettingsSpec holds the settings. One that is not set has its default.
 type SettingsSpec struct {
-	// TaskHistoryLimit is how many ended tasks are kept for each slot of a service: 5 by default, all if negative.
+	// TaskHistoryLimit is how many tasks are kept for each slot of a service, the present one included: 5 by default, all if negative.
 	TaskHistoryLimit *int32 `json:"taskHistoryLimit,omitempty"`
 	// HeartbeatPeriod is how often each node reports: 10s by default. A node that misses five reports is down.
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('10m')",message="give a duration between 1s and 10m"

@@ -16,6 +16,7 @@ import (
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/service/manage"
+	"slipway.dev/slipway/internal/service/orchestrate"
 	"slipway.dev/slipway/internal/service/placement"
 	"slipway.dev/slipway/internal/source"
 	"slipway.dev/slipway/internal/version"
@@ -59,6 +60,14 @@ func showInfo(c *call) error {
 		Swarm: swarm.Info{
 			NodeID: own.ID, NodeAddr: nodeOut(own, "").Status.Addr, LocalNodeState: swarm.LocalNodeStateActive, ControlAvailable: true, Nodes: len(nodes), Cluster: new(c.cluster()),
 		},
+	}
+	// A caller who may not read the settings sees zeros.
+	if settings, err := c.session.Roster.Settings(c); err == nil {
+		in := settings.Spec
+		in.TaskHistoryLimit = cmp.Or(in.TaskHistoryLimit, new(int32(orchestrate.DefaultHistory)))
+		in.HeartbeatPeriod.Duration = cmp.Or(in.HeartbeatPeriod.Duration, 10*time.Second)
+		in.CA.NodeCertExpiry.Duration = cmp.Or(in.CA.NodeCertExpiry.Duration, 365*24*time.Hour)
+		info.Swarm.Cluster.Spec = settingsOut(info.Swarm.Cluster.Spec, in)
 	}
 	for _, n := range nodes {
 		if n.Role == placement.RoleManager {

@@ -165,8 +165,9 @@ spec:
                   rule: '!has(self.heartbeatTick) || !has(self.electionTick) || self.electionTick
                     >= 5 * self.heartbeatTick'
               taskHistoryLimit:
-                description: 'TaskHistoryLimit is how many ended tasks are kept for
-                  each slot of a service: 5 by default, all if negative.'
+                description: 'TaskHistoryLimit is how many tasks are kept for each
+                  slot of a service, the present one included: 5 by default, all if
+                  negative.'
                 format: int32
                 type: integer
             type: object
