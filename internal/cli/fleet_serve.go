@@ -112,7 +112,7 @@ With no configuration it offers the whole machine to the fleet in the data folde
 			return err
 		}
 		buildkit := local.Child{Program: "buildkitd", Log: cmd.ErrOrStderr(), Ready: func(ctx context.Context) error { return agent.Probe(ctx, o.Socket) }}
-		if o.Socket, buildkit.Args, err = (local.Fleet{Dir: dir}).Buildkit(); err != nil {
+		if o.Socket, buildkit.Args, err = (local.Fleet{Dir: dir}).Buildkit(""); err != nil {
 			return err
 		}
 		return buildkit.Around(cmd.Context(), func(ctx context.Context) error { return agent.Run(ctx, o) })

@@ -10,9 +10,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/host"
+	"slipway.dev/slipway/internal/cluster/node"
 	"slipway.dev/slipway/internal/cluster/supervisor"
 	"slipway.dev/slipway/internal/fleet"
 	builder "slipway.dev/slipway/internal/fleet/agent"
@@ -38,8 +40,9 @@ func (m *machine) addFleet(server *supervisor.Process) (paths []string, err erro
 	}
 	images := registry.Server{Dir: own.Path("registry"), Password: hex.EncodeToString(root.Key("registry"))}
 	logins, keys := registry.Logins(local.Registry, images.Password), filepath.Join(m.Dir.Keys(), "server")
-	node, nodeErr := root.Issue(config.NATS, fleet.RoleNode, config.Node.ID)
-	socket, buildkitArgs, buildkitErr := own.Buildkit()
+	credentials, nodeErr := root.Issue(config.NATS, fleet.RoleNode, config.Node.ID)
+	// In the node's cgroup, a step that outlives buildkitd is ended as a pod is.
+	socket, buildkitArgs, buildkitErr := own.Buildkit(string(node.Cgroup(m.Dir)))
 	buildctl, buildctlErr := host.Runnable(m.Engine.Path("buildctl"), serverAccount, m.Dir.Path("run", "buildctl"))
 	if err := errors.Join(nodeErr, buildkitErr, buildctlErr,
 		datadir.File{Data: logins, Owner: m.Settings.Caller}.Write(own.LoginsFile()),
@@ -80,11 +83,21 @@ func (m *machine) addFleet(server *supervisor.Process) (paths []string, err erro
 	}, supervisor.Component{
 		Name: "fleet-agent", Needs: []string{"fleet", "buildkitd"},
 		Run: func(ctx context.Context) error {
-			return builder.Run(ctx, builder.Options{Credentials: node, Node: config.Node, Fleet: "default", Socket: socket, Log: log})
+			return builder.Run(ctx, builder.Options{Credentials: credentials, Node: config.Node, Fleet: "default", Socket: socket, Log: log})
 		},
 		Ready: func(ctx context.Context) error { return nodeIsUp(ctx, own) },
 	})
 	return []string{buildctl}, nil
+}
+
+// unmountBuilds removes what a buildkitd that was killed had mounted.
+func unmountBuilds(dir datadir.Dir) error {
+	mounts, err := host.Mounts(local.Fleet{Dir: dir}.Path("buildkit", "runc-overlayfs"))
+	native, nativeErr := host.Mounts(local.Fleet{Dir: dir}.Path("buildkit", "runc-native"))
+	for _, mount := range slices.Backward(append(mounts, native...)) {
+		err = errors.Join(err, host.Unmount(mount.Path))
+	}
+	return errors.Join(err, nativeErr)
 }
 
 func listening(address string, serve func(context.Context, net.Listener) error) func(context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,6 +23,10 @@ func busybox() string { return string(must(os.ReadFile(must(exec.LookPath("busyb
 // TestBuild has a fleet with no configuration, and a second node in front of the same buildkitd.
 func TestBuild(t *testing.T) {
 	testcluster.NeedRoot(t)
+	for _, hierarchy := range append(must(filepath.Glob("/sys/fs/cgroup/*")), "/sys/fs/cgroup") {
+		// buildkitd leaves this group behind. Removing it fails while anybody uses it.
+		t.Cleanup(func() { _ = syscall.Rmdir(filepath.Join(hierarchy, "buildkit")) })
+	}
 	r, natsAddress := newRig(t), freeAddress()
 	r.fails("slipway up --build", "slipway", "build", ".")
 	r.start("slipway", "fleet", "serve", "--listen", freeAddress(), "--nats-listen", natsAddress).prints("msg=deciding")

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,6 +32,14 @@ func TestOnOneMachine(t *testing.T) {
 	m := testcluster.Up(t, "--build")
 	t.Run("from a commit to a pod", func(t *testing.T) { testCommitToPod(t, m) })
 	t.Run("install", func(t *testing.T) { testInstallInCluster(t, m) })
+	t.Run("a crash during a build leaves nothing", func(t *testing.T) {
+		r := newRig(t)
+		r.write("app/Dockerfile", dockerfile)
+		r.write("app/busybox", busybox())
+		r.start("slipway", "build", "app", "--data-dir", string(m.Dir), "--build-arg", "STEP=eval echo sleeping $((6*7)); sleep 999").prints("sleeping 42")
+		sourcetest.Must(t, syscall.Kill(m.PID("supervisor"), syscall.SIGKILL))
+		m.Down(t)
+	})
 }
 
 func testCommitToPod(t *testing.T, m *testcluster.Machine) {

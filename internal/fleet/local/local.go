@@ -109,12 +109,13 @@ func Users(root fleet.Root, s fleet.Subjects) (string, error) {
 }
 
 // Buildkit returns the socket and the arguments of a buildkitd that uses nothing outside the fleet's folder.
-func (f Fleet) Buildkit() (socket string, args []string, err error) {
+// Its containers go beneath cgroup, unless that is empty.
+func (f Fleet) Buildkit(cgroup string) (socket string, args []string, err error) {
 	if socket = f.Path("bk.sock"); len(socket) > 104 {
 		return "", nil, fmt.Errorf("%s is too long for a socket; choose a shorter --data-dir", socket)
 	}
 	return socket, []string{
 		"--config", f.Path("buildkitd.toml"), "--root", f.Path("buildkit"), "--addr", "unix://" + socket, "--otel-socket-path", f.Path("ot.sock"),
 		"--containerd-worker=false", "--oci-worker=true", "--cdi-disabled",
-	}, datadir.File{}.Write(f.Path("buildkitd.toml"))
+	}, datadir.File{Data: fmt.Appendf(nil, "[worker.oci]\ndefaultCgroupParent = %q\n", cgroup)}.Write(f.Path("buildkitd.toml"))
 }
