@@ -144,7 +144,7 @@ func TestAFailedListingDeletesNothing(t *testing.T) {
 
 	for _, body := range []string{`{"kind":"DeploymentList","metadata":{"resourceVersion":"1"},"items":[`, `{}`} {
 		w.intercept = func(r *http.Request) *http.Response {
-			if !strings.HasSuffix(r.URL.Path, "/deployments") {
+			if r.URL.Path != "/apis/apps/v1/deployments" {
 				return nil
 			}
 			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), Header: http.Header{"Content-Type": {"application/json"}}}
