@@ -64,6 +64,10 @@ type MemberStatus struct {
 	Attestation AttestationStatus `json:"attestation,omitzero"`
 	// Tuning is the digest of the Raft settings with which a manager runs.
 	Tuning string `json:"tuning,omitempty"`
+	// +optional
+	Certificates CertificatesStatus `json:"certificates,omitzero"`
+	// Lock is set on a manager while autolock is on, or has not been undone there.
+	Lock *LockStatus `json:"lock,omitempty"`
 }
 
 // RaftStatus describes a member of etcd, as the leader sees it.

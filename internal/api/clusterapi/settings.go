@@ -45,6 +45,8 @@ type SettingsSpec struct {
 	Join JoinSettings `json:"join,omitzero"`
 	// +optional
 	Attestation AttestationPolicy `json:"attestation,omitzero"`
+	// +optional
+	Encryption EncryptionSettings `json:"encryption,omitzero"`
 }
 
 // RaftSettings are passed to etcd. A change restarts its members one at a time.
@@ -68,14 +70,6 @@ type RaftSettings struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=50
 	ElectionTick int32 `json:"electionTick,omitempty"`
-}
-
-// CASettings say how certificates are issued.
-type CASettings struct {
-	// NodeCertExpiry is how long a node's certificates last: a year by default.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m') && duration(self) <= duration('43800h')",message="give a duration between 1m and 43800h"
-	// +optional
-	NodeCertExpiry metav1.Duration `json:"nodeCertExpiry,omitzero"`
 }
 
 // JoinSettings say how machines get in.
@@ -118,10 +112,12 @@ type BootState struct {
 	PCRs map[string]string `json:"pcrs"`
 }
 
-// SettingsStatus tells what was fixed when the cluster was made.
+// SettingsStatus tells what was fixed when the cluster was made, and how its keys stand.
 type SettingsStatus struct {
 	Name            string `json:"name,omitempty"`
 	ClusterID       string `json:"clusterID,omitempty"`
 	OwnerID         string `json:"ownerID,omitempty"`
 	ConformanceMode bool   `json:"conformanceMode,omitempty"`
+	// +optional
+	Keys KeysStatus `json:"keys,omitzero"`
 }

@@ -113,6 +113,46 @@ spec:
                 - message
                 - state
                 type: object
+              certificates:
+                description: CertificatesStatus is what a machine last said of its
+                  certificates.
+                properties:
+                  expires:
+                    description: Expires is when the first of them ends.
+                    format: date-time
+                    type: string
+                  keysRevision:
+                    description: KeysRevision is the revision of the cluster's keys
+                      with which all its components run.
+                    format: int64
+                    type: integer
+                required:
+                - expires
+                - keysRevision
+                type: object
+              lock:
+                description: Lock is set on a manager while autolock is on, or has
+                  not been undone there.
+                properties:
+                  encrypted:
+                    description: Encrypted is true if they need the unlock key of
+                      UnlockKeyGeneration.
+                    type: boolean
+                  message:
+                    description: Message says what it could not do.
+                    type: string
+                  tpm:
+                    description: TPM is true if its TPM can unseal that key.
+                    type: boolean
+                  unlockKeyGeneration:
+                    format: int64
+                    type: integer
+                required:
+                - encrypted
+                - message
+                - tpm
+                - unlockKeyGeneration
+                type: object
               raft:
                 description: Raft is set while the machine is a member of etcd.
                 properties:

@@ -84,14 +84,88 @@ spec:
               ca:
                 description: CASettings say how certificates are issued.
                 properties:
+                  external:
+                    description: External signs the nodes' certificates in place of
+                      the managers. A change of its root starts a rotation.
+                    properties:
+                      caCert:
+                        description: CACert is the certificate, in PEM, under which
+                          it signs.
+                        minLength: 1
+                        type: string
+                      label:
+                        type: string
+                      profile:
+                        description: Profile and Label are sent with each request.
+                        type: string
+                      urls:
+                        description: URLs are tried in order. Each is that of a sign
+                          endpoint.
+                        items:
+                          pattern: ^https://
+                          type: string
+                        minItems: 1
+                        type: array
+                    required:
+                    - caCert
+                    - urls
+                    type: object
+                  generation:
+                    description: Generation is raised to rotate every authority, and
+                      the key of the service accounts.
+                    format: int64
+                    minimum: 0
+                    type: integer
                   nodeCertExpiry:
-                    description: 'NodeCertExpiry is how long a node''s certificates
-                      last: a year by default.'
+                    description: 'NodeCertExpiry is how long the certificates of a
+                      machine and its components last: a year by default.'
                     type: string
                     x-kubernetes-validations:
                     - message: give a duration between 1m and 43800h
                       rule: duration(self) >= duration('1m') && duration(self) <=
                         duration('43800h')
+                type: object
+              encryption:
+                description: EncryptionSettings say what is encrypted between machines
+                  and at rest.
+                properties:
+                  autolock:
+                    description: Autolock has each manager keep its keys encrypted
+                      with the unlock key.
+                    type: boolean
+                  podKeyGeneration:
+                    description: PodKeyGeneration is raised to replace every WireGuard
+                      key now.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  podKeyLifetime:
+                    description: 'PodKeyLifetime is how long a machine uses one WireGuard
+                      key: 24h by default.'
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration of at least 10s
+                      rule: duration(self) >= duration('10s')
+                  podTraffic:
+                    description: PodTraffic sends the pods' traffic between machines
+                      through WireGuard.
+                    type: boolean
+                  secretsKeyGeneration:
+                    description: SecretsKeyGeneration is raised to encrypt every Secret
+                      in etcd with a new key.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  unlockKeyGeneration:
+                    description: UnlockKeyGeneration is raised after the unlock key
+                      has been replaced.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  unsealByTPM:
+                    description: UnsealByTPM lets a locked manager's TPM give it the
+                      unlock key, if it has booted as before.
+                    type: boolean
                 type: object
               heartbeatPeriod:
                 description: 'HeartbeatPeriod is how often each node reports: 10s
@@ -173,12 +247,104 @@ spec:
             type: object
           status:
             description: SettingsStatus tells what was fixed when the cluster was
-              made.
+              made, and how its keys stand.
             properties:
               clusterID:
                 type: string
               conformanceMode:
                 type: boolean
+              keys:
+                description: KeysStatus is the leading manager's account of the cluster's
+                  keys.
+                properties:
+                  caGeneration:
+                    description: CAGeneration and SecretsKeyGeneration are the values
+                      of the spec for which a rotation was last begun.
+                    format: int64
+                    type: integer
+                  externalRoot:
+                    description: ExternalRoot is the certificate, in PEM, of the external
+                      CA that signs for nodes.
+                    type: string
+                  holders:
+                    description: Holders are the machines that have had the keys of
+                      the present authorities.
+                    items:
+                      description: KeyHolder is a machine that is or was a manager.
+                      properties:
+                        former:
+                          description: Former is true once it is no manager.
+                          type: boolean
+                        key:
+                          description: Fingerprint is the SHA-256 of a public key's
+                            DER form.
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        name:
+                          type: string
+                        revision:
+                          description: Revision is the last that it may have seen.
+                          format: int64
+                          type: integer
+                      required:
+                      - key
+                      - name
+                      - revision
+                      type: object
+                    type: array
+                  message:
+                    description: Message says why a rotation that the spec asks for
+                      has not begun.
+                    type: string
+                  revision:
+                    description: Revision rises with each change of the keys. Each
+                      step of a rotation is one.
+                    format: int64
+                    type: integer
+                  root:
+                    description: Root is the certificate, in PEM, under which the
+                      Kubernetes API is served.
+                    type: string
+                  rootExpires:
+                    description: RootExpires is when the first of the authorities
+                      ends.
+                    format: date-time
+                    type: string
+                  rotation:
+                    description: Rotation is set while one is under way.
+                    properties:
+                      done:
+                        description: Done of the Total machines that take part have
+                          finished this step.
+                        format: int32
+                        type: integer
+                      kind:
+                        description: RotationKind says what is being replaced.
+                        type: string
+                      message:
+                        description: Message says what it waits for.
+                        type: string
+                      step:
+                        description: RotationStep is a state that every machine reaches
+                          before any goes on to the next.
+                        type: string
+                      total:
+                        format: int32
+                        type: integer
+                      turn:
+                        description: Turn names the one machine that may restart its
+                          components.
+                        type: string
+                    required:
+                    - done
+                    - kind
+                    - step
+                    - total
+                    type: object
+                  secretsKeyGeneration:
+                    format: int64
+                    type: integer
+                type: object
               name:
                 type: string
               ownerID:
