@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"slipway.dev/slipway/internal/fielddiff"
 	"slipway.dev/slipway/internal/source/sourcetest"
 	"slipway.dev/slipway/internal/takeover"
 	"slipway.dev/slipway/internal/testcluster"
@@ -103,4 +104,49 @@ func TestTheCheckReportsEachApplicationAndWritesNothing(t *testing.T) {
 	w.want("the number of findings", len(report.Findings), 5)
 	_, err := takeover.Check(t.Context(), config, w.ns, t.TempDir())
 	w.wantError(err, "Argo CD is not installed there")
+}
+
+func TestTheCheckForeseesWhatTheTakeoverRemoves(t *testing.T) {
+	w := newWorld(t)
+	w.configure("  application.resourceTrackingMethod: label")
+	w.stop()
+	labels := "labels: {app.kubernetes.io/instance: $NS-a}"
+	workload := func(name, metadata, container string) string {
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, %s}, spec: {replicas: 0, selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: "web:1", %s}]}}}}`, name, metadata, container)
+	}
+	// On the client side, Argo CD comes to own the defaults too.
+	w.put("argocd-controller", workload("same", labels, ""))
+	w.put("argocd-controller", workload("more", labels, "env: [{name: OLD, value: x}]"))
+	w.put("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, "+labels+"}, data: {value: '1', old: x}}")
+	kind, key := w.locate("ConfigMap/c")
+	must(w.client.ApplyAs(t.Context(), "person", kind, key, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {added: x}}"), false))
+	w.put("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: stray, "+labels+"}}")
+	w.put("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: unmarked, labels: {other/instance: $NS-a}}}")
+	revision := w.commit(files{"a/c.yaml": configMap("c", "1"), "a/same.yaml": workload("same", "", ""), "a/more.yaml": workload("more", "", "")})
+	a := w.create("a", `spec: {syncPolicy: {automated: {prune: true}}}`)
+	listed := w.expand(`{"status": {"resources": [{"version": "v1", "kind": "ConfigMap", "namespace": "$NS", "name": "unmarked", "requiresPruning": true}]}}`)
+	must(w.store.Apps.Client.Patch(t.Context(), a.name, types.MergePatchType, []byte(listed), metav1.PatchOptions{}))
+
+	finding := must(takeover.Check(t.Context(), testcluster.Shared(t), w.store.Namespace, t.TempDir())).Findings[0]
+	var changes []string
+	for _, diff := range finding.Diffs {
+		if diff.TargetState == "null" {
+			changes = append(changes, diff.Name+" goes")
+		} else if diff.Modified {
+			changes = append(changes, fmt.Sprint(diff.Name, must(fielddiff.Compare(diff.NormalizedLiveState, diff.PredictedLiveState))))
+		}
+	}
+	const env = "- spec.template.spec.containers[name=c].env[name=OLD]"
+	w.want("the changes", changes, []string{`c[- data.old: "x"]`, "stray goes", `more[` + env + `.name: "OLD" ` + env + `.value: "x"]`})
+	if finding.Err != nil || !containsAll(fmt.Sprint(finding.Unsupported), []string{"unmarked", "never be pruned"}) {
+		t.Errorf("the finding has %v and %q", finding.Err, finding.Unsupported)
+	}
+
+	w.start()
+	a.await(synced(revision))
+	w.awaitAbsent("ConfigMap/stray")
+	w.wantPresent("ConfigMap/unmarked", true)
+	w.want("the data", w.field("ConfigMap/c", "data"), "map[added:x value:1]")
+	w.want("the generations", fmt.Sprint(w.object("Deployment.apps/same").GetGeneration(), w.object("Deployment.apps/more").GetGeneration()), "1 2")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"slipway.dev/slipway/internal/live"
@@ -200,6 +201,21 @@ type Prediction struct {
 // Predict asks the server what applying a target would do. It changes nothing in
 // the cluster, but replaces current if that turns out to be stale.
 func (s *Scope) Predict(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured) (Prediction, error) {
+	return s.predict(ctx, d, t, current, nil)
+}
+
+// PredictAdoption is Predict for an object that Argo CD still manages. It also
+// shows the fields that go once they are ours, because the source does not set them.
+func (s *Scope) PredictAdoption(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured) (Prediction, error) {
+	p, err := s.predict(ctx, d, t, current, []string{ArgoManager})
+	if err != nil || !p.Differs || p.Refusal != nil {
+		return p, err
+	}
+	// Only a write takes over from the other managers.
+	return s.predict(ctx, d, t, current, earlierManagers(t, s.Options.With(t.Directives)))
+}
+
+func (s *Scope) predict(ctx context.Context, d *Desired, t *Target, current *unstructured.Unstructured, adopted []string) (Prediction, error) {
 	kind, _ := s.Catalog.Kind(t.GroupKind(), t.Version)
 	for tries := 1; ; tries++ {
 		wanted := d.Object(t)
@@ -216,6 +232,11 @@ func (s *Scope) Predict(ctx context.Context, d *Desired, t *Target, current *uns
 			return p, t.Wrap(err)
 		}
 		predicted, err := s.send(ctx, t, kind, wanted, true)
+		if err == nil && len(adopted) > 0 {
+			if predicted, err = s.withoutLeftovers(ctx, kind, predicted, adopted); apierrors.IsConflict(err) && tries < predictTries {
+				continue
+			}
+		}
 		if live.Transient(err) {
 			return p, t.Wrap(err)
 		}

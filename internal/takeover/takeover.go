@@ -65,13 +65,14 @@ func Check(ctx context.Context, config *rest.Config, namespace, cacheDir string)
 
 	sets, apps := s.Sets.List(), s.Apps.List()
 	report := &Report{Controllers: controllers.Running(), Unsupported: installation(ctx, s), Findings: make([]Finding, len(sets)+len(apps))}
+	surveyor := d.Inspect.Surveyor(ctx, apps)
 	var group errgroup.Group
 	group.SetLimit(atOnce)
 	for i, set := range sets {
 		group.Go(func() error { report.Findings[i] = checkSet(ctx, d.Sets, set); return ctx.Err() })
 	}
 	for i, application := range apps {
-		group.Go(func() error { report.Findings[len(sets)+i] = checkApp(ctx, d, application); return ctx.Err() })
+		group.Go(func() error { report.Findings[len(sets)+i] = checkApp(ctx, d, surveyor, application); return ctx.Err() })
 	}
 	return report, group.Wait()
 }
@@ -90,12 +91,12 @@ func checkSet(ctx context.Context, sets *appset.Sets, set *v1alpha1.ApplicationS
 	return f
 }
 
-func checkApp(ctx context.Context, d *app.Delivery, application *v1alpha1.Application) Finding {
+func checkApp(ctx context.Context, d *app.Delivery, surveyor *inspect.Surveyor, application *v1alpha1.Application) Finding {
 	f := Finding{Kind: "Application", Name: application.Name}
 	if policy := application.Spec.SyncPolicy; policy != nil && policy.Automated != nil {
 		f.Automated = policy.Automated.Enabled == nil || *policy.Automated.Enabled
 	}
-	f.Survey, f.Err = d.Inspect.Survey(ctx, application)
+	f.Survey, f.Err = surveyor.Survey(ctx, application)
 	if application.Operation != nil {
 		f.Unsupported = append(f.Unsupported, "a sync is under way: let it end first")
 	}

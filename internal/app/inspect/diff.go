@@ -67,14 +67,14 @@ func (in *Inspector) Diff(ctx context.Context, app *v1alpha1.Application) ([]v1a
 	if err != nil {
 		return nil, err
 	}
-	return v.diffs(ctx, desired)
+	return v.diffs(ctx, desired, v.listed())
 }
 
-func (v *view) diffs(ctx context.Context, desired *apply.Desired) ([]v1alpha1.ResourceDiff, error) {
+// diffs compares the desired objects, and those of keys that the Application owns.
+func (v *view) diffs(ctx context.Context, desired *apply.Desired, keys []live.Key) ([]v1alpha1.ResourceDiff, error) {
 	v.learnSynced(ctx)
 
 	targets := map[live.Key]*apply.Target{}
-	keys := v.listed()
 	for _, t := range desired.Targets {
 		if !t.Directives.Hook() {
 			targets[t.Key], keys = t, append(keys, t.Key)
@@ -122,7 +122,11 @@ func (v *view) diff(ctx context.Context, desired *apply.Desired, key live.Key, t
 		d.Modified = !d.Hook
 	}
 	if t != nil && current != nil {
-		p, err := v.Predict(ctx, desired, t, current)
+		predict := v.Predict
+		if v.adopting {
+			predict = v.PredictAdoption
+		}
+		p, err := predict(ctx, desired, t, current)
 		if err != nil {
 			return d, err
 		}

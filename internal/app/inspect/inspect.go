@@ -37,6 +37,8 @@ type view struct {
 	values binding.Values
 	// hidden is masked in objects, and secret in text.
 	hidden, secret redact.Values
+	// adopting says that the objects are still Argo CD's.
+	adopting bool
 }
 
 func (in *Inspector) open(ctx context.Context, app *v1alpha1.Application) (*view, error) {

@@ -3,9 +3,14 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/apply"
+	"slipway.dev/slipway/internal/health"
+	"slipway.dev/slipway/internal/live"
 )
 
 // Survey is how an Application would fare under this server.
@@ -15,13 +20,71 @@ type Survey struct {
 	Diffs                 []v1alpha1.ResourceDiff
 }
 
+// Surveyor surveys the Applications of one Argo CD.
+type Surveyor struct {
+	in *Inspector
+	// caches and kinds are what the controller would watch, by cluster.
+	caches map[string]*live.Cache
+	kinds  map[string][]schema.GroupKind
+}
+
+// Surveyor watches the clusters of some Applications until ctx ends.
+func (in *Inspector) Surveyor(ctx context.Context, apps []*v1alpha1.Application) *Surveyor {
+	s := &Surveyor{in: in, caches: map[string]*live.Cache{}, kinds: map[string][]schema.GroupKind{}}
+	for _, app := range apps {
+		b, err := in.binder.Bind(app)
+		if err != nil {
+			continue // Its survey says why.
+		}
+		server := b.Cluster.Server
+		if s.caches[server] == nil {
+			s.caches[server] = live.NewCache(ctx, b.Cluster.Client, live.Rules{Tracking: b.Settings.Tracking, Health: health.Of}, b.Cluster.Namespaces, func(string) {})
+		}
+		var interest live.Interest
+		for _, r := range app.Status.Resources {
+			key := live.Key{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
+			if !slices.Contains(s.kinds[server], key.GroupKind()) {
+				s.kinds[server] = append(s.kinds[server], key.GroupKind())
+			}
+			if !r.Hook && !r.RequiresPruning {
+				interest.Wants = append(interest.Wants, key)
+			}
+		}
+		s.caches[server].Declare(app.Name, interest)
+	}
+	return s
+}
+
+// owned returns the objects that the controller would take for the Application's alone, whether or not Argo CD lists them.
+func (sv *Surveyor) owned(ctx context.Context, v *view, desired *apply.Desired) (keys []live.Key, err error) {
+	cache, interest := sv.caches[v.Cluster.Server], v.Interest(desired)
+	if cache == nil {
+		return nil, fmt.Errorf("cluster %s was added during the check: run it again", v.Cluster.Name)
+	}
+	for _, name := range sv.kinds[v.Cluster.Server] {
+		if kind, _ := v.Catalog.Kind(name, ""); kind.Watchable && (kind.Namespaced || v.Cluster.Reaches(live.Key{}) == nil) && !v.Settings.Excluded(v.Cluster.Server, name) {
+			interest.Kinds = append(interest.Kinds, name)
+		}
+	}
+	cache.Declare(v.App.Name, interest)
+	if err := cache.Await(ctx, v.App.Name, v.Catalog); err != nil {
+		return nil, err
+	}
+	for _, object := range cache.Owned(v.App.Name) {
+		if !object.Controlled && v.permit(object.Key) == nil && len(cache.Wanters(object.Key, v.App.Name)) == 0 {
+			keys = append(keys, object.Key)
+		}
+	}
+	return keys, nil
+}
+
 // Survey renders an Application and tries its objects, hooks included. Nothing is written.
-func (in *Inspector) Survey(ctx context.Context, app *v1alpha1.Application) (s Survey, err error) {
-	v, err := in.open(ctx, app)
+func (sv *Surveyor) Survey(ctx context.Context, app *v1alpha1.Application) (s Survey, err error) {
+	v, err := sv.in.open(ctx, app)
 	if err != nil {
 		return s, err
 	}
-	s.Unsupported = v.Unsupported()
+	s.Unsupported, v.adopting = v.Unsupported(), true
 	result, prepared, err := v.render(ctx, app.Spec.AllSources(), nil)
 	if err != nil {
 		return s, err
@@ -40,6 +103,21 @@ func (in *Inspector) Survey(ctx context.Context, app *v1alpha1.Application) (s S
 			s.Rejected = append(s.Rejected, v.secret.Text(fmt.Sprintf("%s: %v", t.Key, refusal)))
 		}
 	}
-	s.Diffs, err = v.diffs(ctx, desired)
+	owned, err := sv.owned(ctx, v, desired)
+	if err != nil {
+		return s, err
+	}
+	for _, r := range app.Status.Resources {
+		key := live.Key{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
+		if !r.RequiresPruning || r.Hook || v.permit(key) != nil {
+			continue
+		}
+		if object, err := v.get(ctx, key); err != nil {
+			return s, err
+		} else if object != nil && desired.Tracking.Owner(object) == "" {
+			s.Unsupported = append(s.Unsupported, fmt.Sprintf("%s is not in the source and would never be pruned, since application.resourceTrackingMethod does not count its mark", key))
+		}
+	}
+	s.Diffs, err = v.diffs(ctx, desired, owned)
 	return s, err
 }
