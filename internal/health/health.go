@@ -87,8 +87,9 @@ func HeldHook(object *unstructured.Unstructured) bool {
 func typed[T any](assess func(*T) Result) func(*unstructured.Unstructured) Result {
 	return func(object *unstructured.Unstructured) Result {
 		// managedFields are most of an object and cost most to convert.
+		labels, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "labels")
 		slim := map[string]any{
-			"metadata": map[string]any{"name": object.GetName(), "generation": object.GetGeneration()},
+			"metadata": map[string]any{"name": object.GetName(), "generation": object.GetGeneration(), "labels": labels},
 			"spec":     object.Object["spec"], "status": object.Object["status"],
 		}
 		var value T

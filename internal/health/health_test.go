@@ -13,6 +13,7 @@ import (
 func TestHealthOfEachKind(t *testing.T) {
 	const (
 		done  = "observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2, readyReplicas: 2"
+		ready = "phase: Running, conditions: [{type: Ready, status: 'True'}]"
 		early = "'2026-01-01T00:00:00Z'"
 		late  = "'2026-01-02T00:00:00Z'"
 	)
@@ -37,6 +38,11 @@ func TestHealthOfEachKind(t *testing.T) {
 		{"v1 Pod", "spec: {restartPolicy: Always}, status: {containerStatuses: [{state: {waiting: {reason: ImagePullBackOff}}}]}", "Degraded: ImagePullBackOff"},
 		{"v1 Pod", "spec: {restartPolicy: Never}, status: {containerStatuses: [{state: {waiting: {reason: ImagePullBackOff}}}]}", "Progressing"},
 		{"v1 Pod", "status: {phase: Failed, containerStatuses: [{name: c, state: {terminated: {exitCode: 137, reason: OOMKilled}}}]}", "Degraded: container c ran out of memory"},
+		{"v1 Pod", "spec: {restartPolicy: Never}, status: {" + ready + "}", "Progressing"},
+		{"v1 Pod", "metadata: {labels: {slipway.dev/task: t}}, spec: {restartPolicy: Never}, status: {" + ready + "}", "Healthy"},
+		{"v1 Pod", `spec: {restartPolicy: Always}, status: {containerStatuses: [{image: "web:2", state: {waiting: {reason: ImagePullBackOff, message: 'Back-off pulling image "web:2": ` +
+			`ErrImagePull: rpc error: code = Unknown desc = failed to pull and unpack image "docker.io/library/web:2": failed to resolve image: pull access denied'}}}]}`,
+			"Degraded: cannot pull web:2: pull access denied"},
 		{"v1 Service", "spec: {type: LoadBalancer}", "Progressing"},
 		{"networking.k8s.io/v1 Ingress", "status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}", "Healthy"},
 		{"v1 PersistentVolumeClaim", "status: {phase: Lost}", "Degraded"},

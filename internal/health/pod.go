@@ -3,11 +3,14 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"slipway.dev/slipway/internal/api/slipway"
 )
 
 const (
@@ -25,12 +28,26 @@ func failing(reason string) bool {
 	return strings.HasPrefix(reason, "Err") || strings.HasSuffix(reason, "Error") || strings.HasSuffix(reason, "BackOff") || reason == "InvalidImageName"
 }
 
+// pullWrapping is what kubelet and containerd put before the cause of a failed pull. It is longer than a line of a list.
+var pullWrapping = regexp.MustCompile(`^(?:(?:Back-off pulling image|failed to pull and unpack image|failed to resolve reference) "[^"]*"(?:: |$)|` +
+	`(?:ErrImagePull|failed to resolve image|failed to do request): |rpc error: code = \w+ desc = )+`)
+
+// WhyWaiting names the image and the cause if a container waits for a pull, and is otherwise kubelet's message.
+func WhyWaiting(c corev1.ContainerStatus) string {
+	waiting := c.State.Waiting
+	if c.Image == "" || !strings.Contains(waiting.Reason, "ImagePull") {
+		return waiting.Message
+	}
+	return strings.TrimSuffix(fmt.Sprintf("cannot pull %s: %s", c.Image, pullWrapping.ReplaceAllString(waiting.Message, "")), ": ")
+}
+
 func pod(p *corev1.Pod) Result {
 	// A pod that runs to completion may be a hook, which must not fail on a passing error.
-	service := p.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	// A stack's task never restarts either, but only because its controller replaces it.
+	service := p.Spec.RestartPolicy == corev1.RestartPolicyAlways || p.Labels[slipway.LabelTask] != ""
 	for _, c := range p.Status.ContainerStatuses {
 		if waiting := c.State.Waiting; service && waiting != nil && failing(waiting.Reason) {
-			return degraded(cmp.Or(waiting.Message, waiting.Reason))
+			return degraded(cmp.Or(WhyWaiting(c), waiting.Reason))
 		}
 	}
 	switch p.Status.Phase {
@@ -105,7 +122,7 @@ func ObstacleOf(p *corev1.Pod, now time.Time) (Obstacle, bool) {
 			hopeless := waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" ||
 				strings.Contains(waiting.Reason, "ImagePull") && strings.Contains(waiting.Message, "not found")
 			return Obstacle{
-				Message: fmt.Sprintf("pod %s, container %s: %s: %s", p.Name, c.Name, waiting.Reason, waiting.Message),
+				Message: fmt.Sprintf("pod %s, container %s: %s: %s", p.Name, c.Name, waiting.Reason, WhyWaiting(c)),
 				Final:   hopeless || old,
 			}, true
 		}

@@ -139,3 +139,12 @@ func TestTasksFollowADependencyWithRestart(t *testing.T) {
 		s.expect(len(s.seen) == 1+i/2 && s.status().Running == 1, "want a new task only for a new template")
 	}
 }
+
+func TestARejectionStaysTheReasonWhileItIsTriedAgain(t *testing.T) {
+	s, rejected := simulate(t, 1, 1, running(absent, 1)), false
+	s.run(time.Minute, func() {
+		rejected = rejected || strings.Contains(s.status().Message, string(slipway.TaskRejected))
+		s.expect(!rejected || strings.Contains(s.status().Message, string(slipway.TaskRejected)), "the cause has given way to %q", s.status().Message)
+	})
+	s.expect(rejected, "no task was rejected")
+}

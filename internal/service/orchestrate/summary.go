@@ -40,6 +40,9 @@ func (s *step) summarize() {
 			failed = cmp.Or(failed, s.describe(tasks.newest())+noAttemptLeft)
 		case wanted.newest().QuickEnds >= crashLoop:
 			failed = cmp.Or(failed, s.describe(lastFinished(tasks))+"; it keeps ending soon after its start")
+		case wanted.newest().Error == "" && lastFinished(tasks).State == slipway.TaskRejected:
+			// Its successor will most likely meet the same, such as an image that cannot be pulled.
+			waiting = cmp.Or(waiting, s.describe(lastFinished(tasks))+"; it is tried again")
 		default:
 			waiting = cmp.Or(waiting, s.describe(wanted.newest()))
 		}

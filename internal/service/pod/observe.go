@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway.dev/slipway/internal/api/slipway"
+	"slipway.dev/slipway/internal/health"
 	"slipway.dev/slipway/internal/service/orchestrate"
 )
 
@@ -51,7 +52,7 @@ func Observe(pod *corev1.Pod) orchestrate.Observation {
 	case state.Running != nil:
 		o.State = slipway.TaskStarting
 	case state.Waiting != nil && slices.Contains(hopeless, state.Waiting.Reason) && !strings.Contains(state.Waiting.Message, "timed out waiting"):
-		o.State, o.Error = slipway.TaskRejected, cmp.Or(state.Waiting.Message, state.Waiting.Reason)
+		o.State, o.Error = slipway.TaskRejected, cmp.Or(health.WhyWaiting(container), state.Waiting.Reason)
 	case state.Waiting != nil:
 		o.State = slipway.TaskPreparing
 	}
