@@ -25,6 +25,29 @@ type Trial struct {
 	MayRead func(url string) bool
 	// Revision, if set, is read by the Git generators in place of their own.
 	Revision string
+	// Base, if it has a URL, limits that to the generators which read the same commit.
+	Base source.Ref
+}
+
+// moves reports whether a generator's ref is one that the trial's revision stands in for.
+func (s *Sets) moves(ctx context.Context, t Trial, ref source.Ref) (bool, error) {
+	if t.Revision == "" || t.Base.URL == "" {
+		return t.Revision != "", nil
+	} else if source.NormalizeURL(ref.URL) != source.NormalizeURL(t.Base.URL) {
+		return false, nil
+	}
+	// HEAD and main may be two names of one branch.
+	base := ref
+	base.Revision = t.Base.Revision
+	if err := s.Sources.Refresh(ctx, ref, base); err != nil {
+		return false, err
+	}
+	own, err := s.Sources.Snapshot(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	other, err := s.Sources.Snapshot(ctx, base)
+	return err == nil && own.Revision() == other.Revision(), err
 }
 
 // Try generates a set's Applications, all of which must be in its template's project.
@@ -46,7 +69,9 @@ func (s *Sets) Try(ctx context.Context, t Trial) ([]v1alpha1.Application, error)
 		if err := (project.Rules{AppProject: found}).Source(ref.URL); err != nil && !t.MayRead(ref.URL) {
 			return err
 		}
-		if t.Revision != "" {
+		if moves, err := s.moves(ctx, t, *ref); err != nil {
+			return err
+		} else if moves {
 			ref.Revision = t.Revision
 		}
 		return s.Sources.Refresh(ctx, *ref)

@@ -23,6 +23,8 @@ type Change struct{ Before, After *v1alpha1.Application }
 // Plan is what would bring a set's Applications up to date.
 type Plan struct {
 	Writes, Deletions []Change
+	// Kept names the generated Applications that stay as they are.
+	Kept []string
 	// Large says that the deletions need approval.
 	Large bool
 	// Problems are why some Applications are left as they are.
@@ -52,14 +54,18 @@ func (s *Sets) Plan(ctx context.Context, set *v1alpha1.ApplicationSet, generated
 		}
 		if !exists {
 			plan.Writes = append(plan.Writes, Change{After: wanted})
-		} else if may.update && existing.DeletionTimestamp == nil {
+			continue
+		}
+		if may.update && existing.DeletionTimestamp == nil {
 			if wanted, err = s.keepOthers(ctx, set, existing, wanted); err != nil {
 				return plan, fmt.Errorf("ignoreApplicationDifferences: %w", err)
 			}
 			if string(Authored(existing)) != string(Authored(wanted)) || !metav1.IsControlledBy(existing, set) {
 				plan.Writes = append(plan.Writes, Change{existing, wanted})
+				continue
 			}
 		}
+		plan.Kept = append(plan.Kept, wanted.Name)
 	}
 	plan.Problems = slices.Compact(plan.Problems)
 
@@ -147,7 +153,7 @@ func Authored(app *v1alpha1.Application) []byte {
 	return data
 }
 
-// Diffs gives the plan's changes as an Application's objects are given.
+// Diffs gives the plan's Applications as an Application's objects are given.
 func (p Plan) Diffs() (diffs []v1alpha1.ResourceDiff) {
 	for _, change := range slices.Concat(p.Writes, p.Deletions) {
 		diff := v1alpha1.ResourceDiff{Group: v1alpha1.GroupVersion.Group, Kind: "Application", Modified: true}
@@ -158,6 +164,9 @@ func (p Plan) Diffs() (diffs []v1alpha1.ResourceDiff) {
 			diff.Name, diff.TargetState, diff.PredictedLiveState = app.Name, string(Authored(app)), string(Authored(app))
 		}
 		diffs = append(diffs, diff)
+	}
+	for _, name := range p.Kept {
+		diffs = append(diffs, v1alpha1.ResourceDiff{Group: v1alpha1.GroupVersion.Group, Kind: "Application", Name: name})
 	}
 	return diffs
 }

@@ -83,7 +83,7 @@ func (c *controller) reconcile(ctx context.Context, name string) (err error) {
 		if result.approval = askApproval(set, plan.Deletions); approved(set, result.approval) {
 			result.approval = ""
 		} else {
-			plan.Deletions = nil
+			result.doomed, plan.Deletions = plan.Deletions, nil
 		}
 	}
 	// An approval is used up before it is acted on, and one for another list is void.

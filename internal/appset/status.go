@@ -19,7 +19,9 @@ type outcome struct {
 	// failure kept the pass from changing anything, and problems kept it from some Applications.
 	failure  error
 	problems []string
+	// approval asks for that of the doomed.
 	approval string
+	doomed   []Change
 }
 
 func (o outcome) trouble() string {
@@ -46,8 +48,14 @@ func resourceOf(app *v1alpha1.Application) v1alpha1.ResourceStatus {
 func (c *controller) report(ctx context.Context, set *v1alpha1.ApplicationSet, result outcome) error {
 	owned, trouble := c.Owned(set), result.trouble()
 	status := v1alpha1.ApplicationSetStatus{ResourcesCount: int64(len(owned)), Health: v1alpha1.HealthStatus{Status: v1alpha1.HealthHealthy}}
+	doomed := map[string]bool{}
+	for _, change := range result.doomed {
+		doomed[change.Before.Name] = true
+	}
 	for _, app := range owned[:min(len(owned), maxListed)] {
-		status.Resources = append(status.Resources, resourceOf(app))
+		resource := resourceOf(app)
+		resource.RequiresPruning = doomed[app.Name]
+		status.Resources = append(status.Resources, resource)
 	}
 	add := func(kind string, holds bool, reason, message string) {
 		condition := v1alpha1.ApplicationSetCondition{Type: kind, Status: "False", Reason: reason, Message: message, LastTransitionTime: new(metav1.Now())}

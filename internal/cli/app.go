@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/client"
 )
 
@@ -92,6 +93,9 @@ func appGetCommand() *cobra.Command {
 func printApp(w io.Writer, app *v1alpha1.Application) error {
 	spec, status := app.Spec, app.Status
 	rows := [][]string{{"Name:", app.Name}, {"Project:", spec.ProjectName()}}
+	if set := appset.Of(app); set != "" {
+		rows = append(rows, []string{"Set:", set})
+	}
 	for _, src := range spec.AllSources() {
 		rows = append(rows, []string{"Source:", describeSource(src)})
 	}

@@ -1,21 +1,24 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/client"
 )
+
+var completeSets = completeFrom("/api/v1/applicationsets", func(list *v1alpha1.ApplicationSetList) []string {
+	return mapped(list.Items, func(set v1alpha1.ApplicationSet) string { return set.Name })
+})
 
 func setCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List ApplicationSets", Args: cobra.NoArgs, Example: "  slipway appset list"}
@@ -34,6 +37,7 @@ func setCommand() *cobra.Command {
 	})
 	approve := &cobra.Command{
 		Use: "approve NAME", Short: "Let a set delete the Applications that it is waiting with", Args: cobra.ExactArgs(1), Example: "  slipway appset approve shops",
+		ValidArgsFunction: completeSets,
 		RunE: withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			set, err := client.Do[v1alpha1.ApplicationSet](cmd.Context(), c, http.MethodPost, client.Path("/api/slipway/v1/applicationsets/%s/approve", args[0]), nil, nil)
 			if err != nil {
@@ -45,72 +49,56 @@ func setCommand() *cobra.Command {
 		}),
 	}
 	cmd := &cobra.Command{Use: "appset", Short: "Look at ApplicationSets and approve their deletions", Example: list.Example}
-	cmd.AddCommand(list, approve)
+	cmd.AddCommand(list, setGetCommand(), approve)
 	return cmd
 }
 
-// setsIn returns the ApplicationSets of a file that holds nothing else.
-func setsIn(cmd *cobra.Command, file string) (sets []*v1alpha1.ApplicationSet) {
-	if info, err := os.Stat(file); err != nil || info.IsDir() {
-		return nil
+func setGetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "get NAME", Short: "Show an ApplicationSet and its Applications", Args: cobra.ExactArgs(1),
+		Example: "  slipway appset get shops", ValidArgsFunction: completeSets,
 	}
-	// A file that does not render is reported by the diff of its application.
-	result, err := new(renderFlags).render(cmd, file)
-	if err != nil {
-		return nil
-	}
-	for _, object := range result.Objects {
-		set := setOf(object.JSON)
-		if set == nil {
-			return nil
-		}
-		sets = append(sets, set)
-	}
-	return sets
-}
-
-// setOf returns nil for an object of another kind.
-func setOf(object []byte) *v1alpha1.ApplicationSet {
-	var set v1alpha1.ApplicationSet
-	if json.Unmarshal(object, &set) != nil || set.GroupVersionKind() != v1alpha1.GroupVersion.WithKind("ApplicationSet") {
-		return nil
-	}
-	return &set
-}
-
-func previewSet(cmd *cobra.Command, c *client.Client, set *v1alpha1.ApplicationSet, revision string) ([]v1alpha1.ResourceDiff, error) {
-	if len(set.Spec.Faults) > 0 {
-		return nil, fmt.Errorf("applicationset %s: %s", set.Name, strings.Join(set.Spec.Faults, "; "))
-	}
-	preview, err := client.Do[argo.ManagedResourcesResponse](cmd.Context(), c, http.MethodPost, "/api/slipway/v1/applicationsets/preview", nil, argo.SetRequest{Set: *set, Revision: revision})
-	if err != nil {
-		return nil, err
-	}
-	return preview.Items, nil
-}
-
-func (f *diffFlags) runSets(cmd *cobra.Command, c *client.Client, sets []*v1alpha1.ApplicationSet) error {
-	var items []v1alpha1.ResourceDiff
-	for _, set := range sets {
-		changes, err := previewSet(cmd, c, set, f.revision)
+	output := outputFlag(cmd)
+	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		set, err := client.Get[v1alpha1.ApplicationSet](cmd.Context(), c, client.Path("/api/v1/applicationsets/%s", args[0]), nil)
 		if err != nil {
 			return err
 		}
-		items = append(items, changes...)
-	}
-	return f.report(cmd, strings.Join(mapped(sets, (*v1alpha1.ApplicationSet).GetName), ", "), items)
+		return output.print(cmd.OutOrStdout(), set, func(w io.Writer) error { return printSet(w, set) })
+	})
+	return cmd
 }
 
-// changedSets returns what the changes to an application's sets would do to their Applications.
-func changedSets(cmd *cobra.Command, c *client.Client, items []v1alpha1.ResourceDiff) (generated []v1alpha1.ResourceDiff, err error) {
-	for _, item := range items {
-		if set := setOf([]byte(item.TargetState)); set != nil && item.Modified {
-			changes, err := previewSet(cmd, c, set, "")
-			if err != nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "warning: what %s would generate is not known: %s\n", set.Name, oneLine(err.Error()))
-			}
-			generated = append(generated, changes...)
+func printSet(w io.Writer, set *v1alpha1.ApplicationSet) error {
+	about, status := appset.Describe(set), set.Status
+	rows := [][]string{{"Name:", set.Name}, {"Project:", set.Spec.Template.Spec.ProjectName()}}
+	for _, generator := range about.Generators {
+		rows = append(rows, []string{"Generator:", generator})
+	}
+	for _, src := range about.Sources {
+		rows = append(rows, []string{"Source:", src})
+	}
+	rows = append(rows, []string{"Destination:", about.Destination}, []string{"Policy:", about.Policy}, []string{"Health:", orDash(string(status.Health.Status))})
+	if err := printTable(w, "", rows); err != nil {
+		return err
+	}
+	for _, kind := range []string{v1alpha1.SetErrorOccurred, string(v1alpha1.ConditionApproval), string(v1alpha1.ConditionUnsupported)} {
+		if condition := status.Holding(kind); condition != nil {
+			fmt.Fprintf(w, "\n%s\n%s", kind, indented(condition.Message))
 		}
 	}
-	return generated, cmd.Context().Err()
+	if len(status.Resources) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	err := printTable(w, "APPLICATION,SYNC,HEALTH", mapped(status.Resources, func(r v1alpha1.ResourceStatus) []string {
+		if r.RequiresPruning {
+			r.Status = "ToDelete"
+		}
+		return []string{r.Name, orDash(string(r.Status)), orDash(string(cmp.Or(r.Health, &v1alpha1.HealthStatus{}).Status))}
+	}))
+	if more := int(status.ResourcesCount) - len(status.Resources); more > 0 {
+		fmt.Fprintf(w, "and %d more\n", more)
+	}
+	return err
 }

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,7 +33,8 @@ values stay masked. The exit status is 0 only if nothing would change.
 The argument is a folder or file if one of that name exists, else an application.
 Without --name, a folder is compared with the application of the same name, or
 else with the only one whose source has that path. For a file of ApplicationSets,
-it shows the Applications that would change, with Git generators at --revision.`,
+it shows the Applications that would change, with Git generators at --revision.
+So it does for the sets that an application holds.`,
 		Example: `  slipway diff ./deploy --name shop
   slipway diff shop --revision my-branch`,
 	}
@@ -40,26 +43,43 @@ it shows the Applications that would change, with Git generators at --revision.`
 		return completeApps(cmd, nil, prefix)
 	})
 	f := newDiffFlags(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) (err error) {
+	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		switch {
 		case *name == "" && len(args) == 0:
 			return usagef("name a folder or an application")
 		case *name != "" && len(args) == 1:
 			f.local = args[0]
 		case *name != "":
-		case f.local == "" && len(setsIn(cmd, args[0])) > 0:
-			return f.runSets(cmd, c, setsIn(cmd, args[0]))
-		case f.revision != "" || f.local != "" || !exists(args[0]):
+		case f.local != "" || !exists(args[0]):
 			*name = args[0]
 		default:
-			f.local = args[0]
-			if *name, err = appOfFolder(cmd, c, f.local, &f.stack); err != nil {
-				return err
-			}
+			return f.runPath(cmd, c, args[0])
 		}
 		return f.run(cmd, c, *name)
 	})
 	return cmd
+}
+
+// runPath takes an argument that names a folder or file, and perhaps an application too.
+func (f *diffFlags) runPath(cmd *cobra.Command, c *client.Client, arg string) error {
+	file, unreadable := readSetFile(cmd, arg)
+	switch hasSets := len(file.sets) > 0; {
+	case hasSets && (len(file.others) == 0 || f.revision != ""):
+		return f.runSets(cmd, c, file)
+	case f.revision != "" && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(arg)):
+		return cmp.Or(unreadable, usagef("%s holds no ApplicationSet, so give it or --revision, not both", arg))
+	case f.revision != "":
+		return f.run(cmd, c, arg)
+	}
+	name, err := appOfFolder(cmd, c, arg, &f.stack)
+	switch {
+	case err == nil:
+		f.local = arg
+		return f.run(cmd, c, name)
+	case len(file.sets) > 0:
+		return f.runSets(cmd, c, file)
+	}
+	return errors.Join(unreadable, err)
 }
 
 func appDiffCommand() *cobra.Command {
@@ -161,23 +181,35 @@ func (f *diffFlags) run(cmd *cobra.Command, c *client.Client, name string) error
 	if err != nil {
 		return err
 	}
-	generated, err := changedSets(cmd, c, preview.Items)
+	g, err := f.generatedBy(cmd, c, app, preview.Items)
 	if err != nil {
 		return err
 	}
-	return f.report(cmd, name, append(preview.Items, generated...))
+	return f.report(cmd, name, preview.Items, g)
 }
 
-func (f *diffFlags) report(cmd *cobra.Command, name string, items []v1alpha1.ResourceDiff) error {
-	changes, err := changesOf(items)
-	if err != nil {
-		return err
+func (f *diffFlags) report(cmd *cobra.Command, name string, objects []v1alpha1.ResourceDiff, g generated) error {
+	changes, counts := []objectChange{}, []string(nil)
+	for _, part := range []struct {
+		noun  string
+		items []v1alpha1.ResourceDiff
+	}{{"objects", objects}, {"Applications", g.items}} {
+		found, err := changesOf(part.items)
+		if err != nil {
+			return err
+		}
+		if changes = append(changes, found...); len(found) > 0 {
+			counts = append(counts, fmt.Sprintf("%d of the %d %s", len(found), len(part.items), part.noun))
+		}
 	}
 	if err := f.output.print(cmd.OutOrStdout(), changes, func(w io.Writer) error { return printChanges(w, changes) }); err != nil {
 		return err
 	}
+	for _, set := range g.waiting {
+		fmt.Fprintf(cmd.ErrOrStderr(), "That is most of the set %s, so its deletions would wait for 'slipway appset approve %[1]s'.\n", set)
+	}
 	if len(changes) > 0 {
-		return fmt.Errorf("%d of the %d objects of %s would change", len(changes), len(items), name)
+		return fmt.Errorf("%s of %s would change", strings.Join(counts, " and "), name)
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Nothing of %s would change.\n", name)
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -49,8 +50,11 @@ func orDash(text string) string { return cmp.Or(text, "-") }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
-// shortRevisions abbreviates commits and digests, and leaves versions whole.
+// shortRevisions abbreviates commits and digests, and leaves versions whole. Sources that are all at one revision show it once.
 func shortRevisions(revisions []string) string {
+	if distinct := slices.Compact(slices.Clone(revisions)); len(distinct) == 1 {
+		revisions = distinct
+	}
 	return strings.Join(mapped(revisions, func(revision string) string {
 		if hash := strings.TrimPrefix(revision, "sha256:"); len(hash) >= 40 && strings.Trim(hash, "0123456789abcdef") == "" {
 			return hash[:7]

@@ -65,6 +65,7 @@ func TestConsole(t *testing.T) {
 	t.Run("releases", s.releases)
 	t.Run("the build fleet", s.fleet)
 	t.Run("sets", s.sets)
+	t.Run("a stack with a bad image", s.stack)
 	t.Run("a link works once", func(t *testing.T) { s.links(t, usedLink) })
 	t.Run("OIDC", s.oidc)
 	t.Run("forged and malformed requests", s.guards)

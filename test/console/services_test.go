@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+
+	"slipway.dev/slipway/internal/source/sourcetest"
 )
 
 // service has three slots. container is further fields of its container, and delay the pause after each slot of an update.
@@ -77,4 +79,17 @@ func (s *site) services(t *testing.T) {
 	b.fill("#taskHistoryLimit", "7")
 	b.click("#save")
 	s.prints(t, "taskHistoryLimit: 7", "cluster", "settings")
+}
+
+func (s *site) stack(t *testing.T) {
+	b, repo := s.admin.in(t), sourcetest.NewRepo(t, s.root, "blog")
+	commit(repo, "Add the blog", files{"compose.yaml": `services: {web: {image: "slipway.local/web:1"}, feed: {image: "localhost:19015/feed:9"}}`})
+	s.Apply(t, s.application("blog", "blog", ".", "automated: {}"))
+	b.open("/applications/blog")
+	b.sees("#problems .bad", "cannot pull localhost:19015/feed:9", "not found")
+	b.sees("[data-kind=Pod].good", "1/1 ready", "Healthy")
+	b.looks("stack")
+	b.click(".onward[href$=web]")
+	b.sees("#facts", "1 of 1 running")
+	s.Slipway(t, "app", "delete", "blog")
 }

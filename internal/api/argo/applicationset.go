@@ -25,6 +25,9 @@ type SetRequest struct {
 	DryRun bool                    `json:"dryRun,omitempty"`
 	// Revision makes a preview's Git generators read this revision.
 	Revision string `json:"revision,omitempty"`
+	// RepoURL limits that to those which read this repository at the commit of BaseRevision.
+	RepoURL      string `json:"repoURL,omitempty"`
+	BaseRevision string `json:"baseRevision,omitempty"`
 }
 
 // Target implements Targeted.
@@ -35,4 +38,11 @@ func (r *SetRequest) Target() Target {
 // SetGenerateResponse holds the Applications that a set would make.
 type SetGenerateResponse struct {
 	Applications []v1alpha1.Application `json:"applications,omitempty"`
+}
+
+// SetPreviewResponse says what storing a set would do to Applications.
+type SetPreviewResponse struct {
+	Items []v1alpha1.ResourceDiff `json:"items,omitempty"`
+	// NeedsApproval says that the deletions would wait.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/server/gate"
+	"slipway.dev/slipway/internal/source"
 )
 
 func setObject(set *v1alpha1.ApplicationSet) string {
@@ -52,7 +53,7 @@ func (a *API) getSet(c *gate.Call, q *argo.SetRef) (*v1alpha1.ApplicationSet, er
 }
 
 func trial(c *gate.Call, r *argo.SetRequest) appset.Trial {
-	return appset.Trial{Set: &r.Set, Revision: r.Revision, MayRead: func(url string) bool {
+	return appset.Trial{Set: &r.Set, Revision: r.Revision, Base: source.Ref{URL: r.RepoURL, Revision: r.BaseRevision}, MayRead: func(url string) bool {
 		return c.Can(auth.Permission{Resource: auth.Repositories, Action: "get"}, url)
 	}}
 }
@@ -105,7 +106,7 @@ func (a *API) generateSet(c *gate.Call, r *argo.SetRequest) (*argo.SetGenerateRe
 	return &argo.SetGenerateResponse{Applications: apps}, err
 }
 
-func (a *API) previewSet(c *gate.Call, r *argo.SetRequest) (*argo.ManagedResourcesResponse, error) {
+func (a *API) previewSet(c *gate.Call, r *argo.SetRequest) (*argo.SetPreviewResponse, error) {
 	stored, err := a.storedSet(c, r)
 	if err != nil {
 		return nil, err
@@ -116,7 +117,7 @@ func (a *API) previewSet(c *gate.Call, r *argo.SetRequest) (*argo.ManagedResourc
 			err = mayApp(c, "get", change.Before)
 		}
 	}
-	return &argo.ManagedResourcesResponse{Items: plan.Diffs()}, err
+	return &argo.SetPreviewResponse{Items: plan.Diffs(), NeedsApproval: plan.Large}, err
 }
 
 func (a *API) approveSet(c *gate.Call, q *argo.SetRef) (*v1alpha1.ApplicationSet, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slipway.dev/slipway/internal/api/slipway"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 )
 
@@ -15,6 +16,8 @@ const maxSiblings = 24
 // graphNode is an object with those that it owns.
 type graphNode struct {
 	ID, Kind, Name, Href string
+	// Page is nil unless the object has one in another part of the console.
+	Page *link
 	// Health and Sync are nil where they do not apply.
 	Health, Sync *state
 	Tone         tone
@@ -26,6 +29,23 @@ type graphNode struct {
 
 func resourceQuery(ref v1alpha1.ResourceRef) string {
 	return url.Values{"group": {ref.Group}, "version": {ref.Version}, "kind": {ref.Kind}, "namespace": {ref.Namespace}, "name": {ref.Name}}.Encode()
+}
+
+// pageOf returns an object's own page, which it has only if it exists and this server looks after it.
+func pageOf(app *v1alpha1.Application, ref v1alpha1.ResourceRef) *link {
+	to := app.Spec.Destination
+	if ref.UID == "" || to.Server != v1alpha1.InClusterServer && to.Name != v1alpha1.InClusterName {
+		return nil
+	}
+	switch ours := ref.Group == v1alpha1.GroupVersion.Group && ref.Namespace == app.Namespace; {
+	case ours && ref.Kind == "Application":
+		return &link{"Open the application", appPath(ref.Name)}
+	case ours && ref.Kind == "ApplicationSet":
+		return &link{"Open the set", "/sets/" + ref.Name}
+	case ref.Group == slipway.GroupVersion.Group && ref.Kind == "StackService":
+		return &link{"Open the service", "/services/" + ref.Namespace + "/" + ref.Name}
+	}
+	return nil
 }
 
 func objectID(group, kind, namespace, name string) string {
@@ -65,7 +85,7 @@ func graphOf(app *v1alpha1.Application, nodes []v1alpha1.ResourceNode) []*graphN
 	for i, n := range nodes {
 		g := &graphNode{
 			ID: objectID(n.Group, n.Kind, n.Namespace, n.Name), Kind: n.Kind, Name: n.Name, Tone: good, Facts: factsOf(n),
-			Href: appPath(app.Name) + "/resource?" + resourceQuery(n.ResourceRef),
+			Href: appPath(app.Name) + "/resource?" + resourceQuery(n.ResourceRef), Page: pageOf(app, n.ResourceRef),
 		}
 		if n.UID == "" {
 			g.Href = appPath(app.Name) + "/diff"

@@ -22,6 +22,9 @@ type resourceView struct {
 	MayDelete       bool
 }
 
+// Page returns the object's page in another part of the console, or nil.
+func (r *resourceView) Page() *link { return pageOf(r.App, r.Node.ResourceRef) }
+
 type actionView struct {
 	v1alpha1.ResourceAction
 	Href string

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/appset"
 )
 
 // appSummary is an application in a few words, for its row in the list and the top of its pages.
@@ -38,7 +39,7 @@ type link struct{ Label, Href string }
 // Brief returns the first line of the detail.
 func (p problem) Brief() string {
 	line, _, _ := strings.Cut(cmp.Or(p.Detail, p.Heading), "\n")
-	return fmt.Sprintf("%.200s", line)
+	return fmt.Sprintf("%.300s", line)
 }
 
 func appPath(name string) string { return "/applications/" + name }
@@ -88,7 +89,7 @@ var healthHeadings = map[v1alpha1.HealthStatusCode]string{
 
 // An application stays Progressing until its deadline, however hopeless. It needs
 // attention sooner if its health names what keeps a pod from running, or after slowStart.
-var obstacle = regexp.MustCompile(`pod \S+(?: keeps restarting| cannot be scheduled|, container \S+):`)
+var obstacle = regexp.MustCompile(`pod \S+(?: keeps restarting| cannot be scheduled|, container \S+):|task .+ is rejected:`)
 
 const slowStart = 5 * time.Minute
 
@@ -148,6 +149,19 @@ type sourceView struct{ Repo, Within, Target, Revision string }
 func (s appSummary) Sources() []sourceView {
 	return sourcesOf(s.App.Spec.AllSources(), s.App.Status.Sync.AllRevisions())
 }
+
+// Revisions returns those of the sources, each once.
+func (s appSummary) Revisions() (revisions []string) {
+	for _, revision := range s.App.Status.Sync.AllRevisions() {
+		if !slices.Contains(revisions, revision) {
+			revisions = append(revisions, revision)
+		}
+	}
+	return revisions
+}
+
+// Set returns the ApplicationSet that generates the application, or "".
+func (s appSummary) Set() string { return appset.Of(s.App) }
 
 func sourcesOf(sources []v1alpha1.ApplicationSource, revisions []string) []sourceView {
 	views := make([]sourceView, len(sources))

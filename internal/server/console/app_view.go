@@ -70,6 +70,16 @@ type commit struct {
 	Author, Subject, Body string
 }
 
+// distinct leaves out the commit of a source that is at the same one as an earlier source.
+func distinct(commits []commit) (kept []commit) {
+	for _, c := range commits {
+		if !slices.ContainsFunc(kept, func(k commit) bool { return k.Repo == c.Repo && k.Revision == c.Revision }) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
 type commitKey struct{ repo, revision string }
 
 // describe adds authors and messages to sources: those of the spec, or with entry those of the history.

@@ -85,3 +85,42 @@ func TestTheGraphSurvivesOwnersInACycle(t *testing.T) {
 		t.Errorf("the graph is %+v", graph)
 	}
 }
+
+func TestACommandInAMessageIsCodeAndAllElseStaysText(t *testing.T) {
+	html, err := execute("message", "run `slipway app sync <b>` for `this`")
+	if want := "Run <code>slipway app sync &lt;b&gt;</code> for `this`"; err != nil || string(html) != want {
+		t.Errorf("it is drawn as %s: %v", html, err)
+	}
+}
+
+func TestSourcesAtOneCommitShowItOnce(t *testing.T) {
+	app := &v1alpha1.Application{}
+	app.Spec.Sources = []v1alpha1.ApplicationSource{{RepoURL: "a", Path: "web"}, {RepoURL: "b"}, {RepoURL: "a", Path: "db"}}
+	app.Status.Sync.Revisions = []string{"first", "second", "first"}
+	page := &overview{appView: &appView{appSummary: summarize(app)}}
+	for _, src := range page.Sources() {
+		page.Commits = append(page.Commits, commit{sourceView: src})
+	}
+	html, err := execute("app-overview", page)
+	if err != nil || strings.Count(string(html), ">first<") != 1 || strings.Count(string(html), ">second<") != 1 || len(page.Revisions()) != 2 {
+		t.Errorf("the list has %v, and the page is %s: %v", page.Revisions(), html, err)
+	}
+}
+
+func TestObjectsLeadToTheirOwnPages(t *testing.T) {
+	for _, c := range []struct{ cluster, group, kind, namespace, want string }{
+		{"in-cluster", "argoproj.io", "Application", "slipway", "/applications/x"},
+		{"in-cluster", "argoproj.io", "ApplicationSet", "slipway", "/sets/x"},
+		{"in-cluster", "slipway.dev", "StackService", "shop", "/services/shop/x"},
+		{"in-cluster", "argoproj.io", "Application", "elsewhere", ""},
+		{"remote", "slipway.dev", "StackService", "shop", ""},
+	} {
+		app := &v1alpha1.Application{}
+		app.Namespace, app.Spec.Destination.Name = "slipway", c.cluster
+		node := v1alpha1.ResourceNode{ResourceRef: v1alpha1.ResourceRef{Group: c.group, Kind: c.kind, Namespace: c.namespace, Name: "x", UID: "1"}}
+		html, err := execute("graph-node", graphOf(app, []v1alpha1.ResourceNode{node})[0])
+		if _, got, _ := strings.Cut(string(html), `class="onward" href="`); err != nil || strings.Split(got, `"`)[0] != c.want {
+			t.Errorf("%+v is drawn as %s: %v", c, html, err)
+		}
+	}
+}

@@ -41,5 +41,6 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"asset": func(name string) string { return "/assets/" + name + "?v=" + assetVersions()[name] },
 		"state": stateOf, "short": shortRevision, "image": withoutDigest, "plural": plural, "web": isWebAddress, "sentence": sentence,
+		"phrases": phrases, "distinct": distinct,
 	}).ParseFS(files, "templates/*.html"))
 })

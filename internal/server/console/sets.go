@@ -7,6 +7,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/auth"
 	"slipway.dev/slipway/internal/server/rpc"
 )
@@ -49,11 +50,16 @@ func loadSetList(v *visit) (l listing[setRow], err error) {
 
 type setView struct {
 	setRow
+	About    appset.Description
 	Problems []problem
 	Apps     listing[setApp]
 }
 
-type setApp struct{ Name, Path, Sync, Health string }
+type setApp struct {
+	Name, Path, Sync, Health string
+	// Doomed is nil unless it is deleted once that is approved.
+	Doomed *state
+}
 
 func loadSet(v *visit) (*setView, error) {
 	set, err := ask(v, getSet, &argo.SetRef{Name: v.r.PathValue("name")})
@@ -61,7 +67,7 @@ func loadSet(v *visit) (*setView, error) {
 		return nil, err
 	}
 	v.title = set.Name
-	view := &setView{setRow: setRowOf(set)}
+	view := &setView{setRow: setRowOf(set), About: appset.Describe(set)}
 	if failed := set.Status.Holding(v1alpha1.SetErrorOccurred); failed != nil {
 		view.Problems = append(view.Problems, problem{Tone: stateOf(v1alpha1.HealthDegraded).Tone, Heading: "Not all applications are up to date", Detail: failed.Message})
 	}
@@ -72,12 +78,24 @@ func loadSet(v *visit) (*setView, error) {
 		}
 		view.Problems = append(view.Problems, p)
 	}
+	if ignored := set.Status.Holding(string(v1alpha1.ConditionUnsupported)); ignored != nil {
+		view.Problems = append(view.Problems, problem{Tone: warn, Heading: conditionHeadings[v1alpha1.ConditionUnsupported], Detail: ignored.Message})
+	}
 	var apps []setApp
 	for _, r := range set.Status.Resources {
 		health := cmp.Or(r.Health, &v1alpha1.HealthStatus{Status: v1alpha1.HealthUnknown}).Status
-		apps = append(apps, setApp{r.Name, appPath(r.Name), cmp.Or(string(r.Status), string(v1alpha1.HealthUnknown)), string(health)})
+		app := setApp{Name: r.Name, Path: appPath(r.Name), Sync: cmp.Or(string(r.Status), string(v1alpha1.HealthUnknown)), Health: string(health)}
+		if r.RequiresPruning {
+			app.Doomed = &state{"To delete", warn}
+		}
+		apps = append(apps, app)
 	}
-	view.Apps = listOf(v, apps, func(a setApp) (tone, []string) { return stateOf(a.Health).Tone, []string{a.Name, a.Sync, a.Health} })
+	view.Apps = listOf(v, apps, func(a setApp) (tone, []string) {
+		if a.Doomed != nil {
+			return bad, []string{a.Name, a.Sync, a.Health, a.Doomed.Word}
+		}
+		return stateOf(a.Health).Tone, []string{a.Name, a.Sync, a.Health}
+	})
 	return view, nil
 }
 

@@ -73,6 +73,20 @@ func sentence(message string) string {
 	return strings.ToUpper(message[:1]) + message[1:]
 }
 
+// phrase is text, and the command that follows it.
+type phrase struct{ Text, Command string }
+
+var quotedCommand = regexp.MustCompile("`(slipway [^`\n]+)`")
+
+// phrases splits a message at the commands that it recommends.
+func phrases(message string) (all []phrase) {
+	at := 0
+	for _, found := range quotedCommand.FindAllStringSubmatchIndex(message, -1) {
+		all, at = append(all, phrase{message[at:found[0]], message[found[2]:found[3]]}), found[1]
+	}
+	return append(all, phrase{Text: message[at:]})
+}
+
 // isWebAddress reports whether text from a cluster may be a link.
 func isWebAddress(text string) bool {
 	u, err := url.Parse(text)
