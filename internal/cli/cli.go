@@ -59,7 +59,9 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("data-dir", "", "this machine's state folder (or SLIPWAY_DATA_DIR)")
 
 	root.AddCommand(clusterCommands()...)
-	root.AddCommand(nodeCommand(), clusterCommand())
+	cluster := clusterCommand()
+	cluster.AddCommand(encryptionCommand())
+	root.AddCommand(nodeCommand(), cluster, doctorCommand())
 
 	root.AddCommand(renderCommands()...)
 

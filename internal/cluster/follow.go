@@ -48,6 +48,7 @@ func (m *machine) addFollower(f *follower, needs string, beside func(context.Con
 			if beside != nil {
 				both.Go(func() { beside(ctx, view) })
 			}
+			both.Go(func() { f.encrypt(ctx, view) })
 			var last string
 			view.Repeat(ctx, followPeriod, func() {
 				err := f.connect(ctx, view.Members())
@@ -81,10 +82,8 @@ func (f *follower) connect(ctx context.Context, members []*clusterapi.ClusterMem
 	}
 	var peers []network.Peer
 	for _, member := range members {
-		address, addressErr := netip.ParseAddr(member.Spec.Address)
-		subnet, subnetErr := netip.ParsePrefix(member.Spec.Subnet)
-		if addressErr == nil && subnetErr == nil && address.Is4() && r.Cluster.Ranges.Pods.Contains(subnet.Addr()) && subnet != r.Subnet && !member.Spec.Pending {
-			peers = append(peers, network.Peer{Underlay: address, Subnet: subnet})
+		if peer, ok := r.peer(member); ok {
+			peers = append(peers, peer)
 		}
 	}
 	if known := f.peers.Load(); !f.WithNode() || (known != nil && slices.Equal(*known, peers)) {
@@ -95,6 +94,14 @@ func (f *follower) connect(ctx context.Context, members []*clusterapi.ClusterMem
 	}
 	f.peers.Store(&peers)
 	return nil
+}
+
+// peer returns a member's share of the network, unless it is this machine or has none yet.
+func (r record) peer(member *clusterapi.ClusterMember) (network.Peer, bool) {
+	address, addressErr := netip.ParseAddr(member.Spec.Address)
+	subnet, subnetErr := netip.ParsePrefix(member.Spec.Subnet)
+	return network.Peer{Underlay: address, Subnet: subnet},
+		addressErr == nil && subnetErr == nil && address.Is4() && r.Cluster.Ranges.Pods.Contains(subnet.Addr()) && subnet != r.Subnet && !member.Spec.Pending
 }
 
 // isPeer reports whether an address is another machine's.

@@ -43,6 +43,8 @@ var nodeGrants = []controlplane.Grant{
 	{User: memberUser, Rules: []rbacv1.PolicyRule{{
 		APIGroups: []string{clusterapi.GroupVersion.Group}, Verbs: []string{"list", "watch"},
 		Resources: []string{clusterapi.MemberResource.Resource, clusterapi.SettingsResource.Resource},
+	}, {
+		APIGroups: []string{""}, Verbs: []string{"list", "watch"}, Resources: []string{"nodes"}, // for their WireGuard keys
 	}}},
 }
 

@@ -18,6 +18,7 @@ import (
 	"slipway.dev/slipway/internal/cluster/host"
 	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/node"
+	"slipway.dev/slipway/internal/cluster/wireguard"
 )
 
 const (
@@ -33,15 +34,13 @@ func (o *Options) preflight(ctx context.Context, notice func(string)) error {
 	if err := o.settleRanges(notice); err != nil {
 		return err
 	}
-	problems := o.checkPorts()
+	problems := append(o.checkPorts(), o.checkDisk())
 	if o.WithNode() {
 		privileges := host.CheckPrivileges()
-		problems = append(problems, privileges, host.CheckPrograms(), host.CheckCgroups(), host.CheckDisk(o.Dir.Path(), diskForNode))
+		problems = append(problems, privileges, host.CheckPrograms(), host.CheckCgroups())
 		if privileges == nil {
 			problems = append(problems, network.Check(ctx, o.Dir.ID()))
 		}
-	} else {
-		problems = append(problems, host.CheckDisk(o.Dir.Path(), diskForControlPlane))
 	}
 	if problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) > 0 {
 		return fmt.Errorf("this machine is not ready for a cluster:\n  - %s", strings.ReplaceAll(errors.Join(problems...).Error(), "\n", "\n  - "))
@@ -50,6 +49,13 @@ func (o *Options) preflight(ctx context.Context, notice func(string)) error {
 		notice(advice)
 	}
 	return nil
+}
+
+func (o Options) checkDisk() error {
+	if o.WithNode() {
+		return host.CheckDisk(o.Dir.Path(), diskForNode)
+	}
+	return host.CheckDisk(o.Dir.Path(), diskForControlPlane)
 }
 
 func (o *Options) settleRanges(notice func(string)) error {
@@ -111,6 +117,9 @@ func (o Options) listeners() []listener {
 		all = append(all,
 			listener{"agent", "TCP", agent.Listen, "--listen"},
 			listener{"overlay", "UDP", netip.AddrPortFrom(netip.IPv4Unspecified(), network.OverlayPort), ""})
+		for _, port := range wireguard.Ports {
+			all = append(all, listener{"WireGuard", "UDP", netip.AddrPortFrom(netip.IPv4Unspecified(), port), ""})
+		}
 	}
 	if o.WithNode() {
 		// The node's address does not exist yet, so only a holder of every address can be in the way.

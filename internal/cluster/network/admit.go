@@ -33,7 +33,7 @@ type admission struct{ nft, iptables string }
 func (n Network) admissions() map[string][]admission {
 	links, all := []string{Bridge}, map[string][]admission{}
 	if n.Underlay.IsValid() {
-		links = append(links, Overlay)
+		links = append(links, crossLinks...)
 	}
 	for _, link := range links {
 		in, out := `iifname "`+link+`"`, `oifname "`+link+`"`

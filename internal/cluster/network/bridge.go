@@ -167,7 +167,7 @@ func Teardown(ctx context.Context, owner string) error {
 	}
 	for _, link := range links {
 		// It would go with its pod's namespace, but the kernel frees those at leisure.
-		if (link.Attrs().MasterIndex == bridge.Attrs().Index && link.Type() == "veth") || link.Attrs().Name == Overlay {
+		if (link.Attrs().MasterIndex == bridge.Attrs().Index && link.Type() == "veth") || slices.Contains(crossLinks, link.Attrs().Name) {
 			_ = netlink.LinkDel(link)
 		}
 	}

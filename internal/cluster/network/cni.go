@@ -38,5 +38,5 @@ func (n Network) CNIConfig(leases string) string {
     {"type": "portmap", "backend": "nftables", "capabilities": {"portMappings": true}}
   ]
 }
-`, Bridge, n.mtu(), leases, n.Subnet, n.Address(), lower, upper)
+`, Bridge, n.MTU(), leases, n.Subnet, n.Address(), lower, upper)
 }

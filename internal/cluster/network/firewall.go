@@ -22,17 +22,17 @@ const (
 func (n Network) rules(turnedOnForwarding bool) string {
 	// The machine was no router before, and must not become one for its neighbours.
 	// Bridges stay open for a Docker or libvirt that starts later.
-	forward := ""
+	forward, across := "", quoted(crossLinks)
 	if turnedOnForwarding {
-		forward = `meta iifkind "bridge" accept; meta oifkind "bridge" accept; iifname "` + Overlay + `" accept; oifname "` + Overlay + `" accept; drop`
+		forward = `meta iifkind "bridge" accept; meta oifkind "bridge" accept; iifname { ` + across + ` } accept; oifname { ` + across + ` } accept; drop`
 	}
-	return strings.NewReplacer("TABLE", ownTable, "BRIDGE", Bridge, "OVERLAY", Overlay, "FORWARD", forward,
+	return strings.NewReplacer("TABLE", ownTable, "BRIDGE", Bridge, "ACROSS", across, "FORWARD", forward,
 		"PODS", n.Ranges.Pods.String(), "SERVICES", n.Ranges.Services.String()).Replace(`
 table ip TABLE {
 	chain private {
 		type filter hook prerouting priority raw
-		iifname != { "lo", "BRIDGE", "OVERLAY" } ip daddr { PODS, SERVICES } drop comment "a neighbour may not route to the cluster"
-		iifname { "BRIDGE", "OVERLAY" } ip daddr 127.0.0.0/8 drop comment "a pod may not reach the loopback of the host"
+		iifname != { "lo", "BRIDGE", ACROSS } ip daddr { PODS, SERVICES } drop comment "a neighbour may not route to the cluster"
+		iifname { "BRIDGE", ACROSS } ip daddr 127.0.0.0/8 drop comment "a pod may not reach the loopback of the host"
 	}
 	chain transit {
 		type filter hook forward priority filter
@@ -45,7 +45,7 @@ table ip TABLE {
 	}
 	chain outbound {
 		type nat hook postrouting priority srcnat
-		ip saddr PODS oifname != { "lo", "BRIDGE", "OVERLAY" } masquerade
+		ip saddr PODS oifname != { "lo", "BRIDGE", ACROSS } masquerade
 	}
 }
 `)

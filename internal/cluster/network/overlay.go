@@ -24,9 +24,11 @@ const (
 	// OverlayPort is its UDP port. Docker's overlays have 4789.
 	OverlayPort = 8472
 
-	overlayID       = 0x534c
-	overlayOverhead = 50
-	ethernetMTU     = 1500
+	overlayID     = 0x534c
+	overlayMetric = 100 // a tunnel's routes have 0
+	ethernetMTU   = 1500
+	// overhead is WireGuard's, which is 10 more than VXLAN's. So a running pod's MTU suits both.
+	overhead = 60
 )
 
 // Peer is another machine's share of the network.
@@ -42,32 +44,35 @@ func overlayMAC(address netip.Addr) net.HardwareAddr {
 	return append(net.HardwareAddr{0x02, 0x56}, address.AsSlice()...)
 }
 
-// mtu is that of the pods' links. A jumbo link says nothing of the path beyond it.
-func (n Network) mtu() int {
+// MTU is that of the pods' links. A jumbo link says nothing of the path beyond it.
+func (n Network) MTU() int {
 	if !n.Underlay.IsValid() {
 		return ethernetMTU
 	}
 	addresses, _ := netlink.AddrList(nil, netlink.FAMILY_V4)
 	for _, address := range addresses {
 		if link, err := net.InterfaceByIndex(address.LinkIndex); err == nil && address.IP.Equal(n.Underlay.AsSlice()) {
-			return min(link.MTU, ethernetMTU) - overlayOverhead
+			return min(link.MTU, ethernetMTU) - overhead
 		}
 	}
-	return ethernetMTU - overlayOverhead
+	return ethernetMTU - overhead
 }
 
 func (n Network) addOverlay() error {
 	link := &netlink.Vxlan{LinkAttrs: netlink.NewLinkAttrs(), VxlanId: overlayID, SrcAddr: n.Underlay.AsSlice(), Port: OverlayPort}
-	link.Name, link.HardwareAddr, link.MTU = Overlay, overlayMAC(n.Address()), n.mtu()
+	link.Name, link.HardwareAddr, link.MTU = Overlay, overlayMAC(n.Address()), n.MTU()
 	if err := netlink.LinkAdd(link); err != nil {
 		return fmt.Errorf("%w; the kernel needs the module vxlan, and UDP port %d must be free", err, OverlayPort)
 	}
 	disableIPv6(Overlay)
-	// The node's address once more, for what is masqueraded on its way to another machine.
+	// The node's address once more, for what the kernel itself sends to another machine.
 	return errors.Join(netlink.AddrAdd(link, &netlink.Addr{IPNet: ipNet(n.Address(), 32)}), netlink.LinkSetUp(link))
 }
 
 // overlayRules keep out every sender but the other machines themselves.
+//
+// They also do kube-proxy's masquerading for it, by its mark. The kernel ends a masqueraded
+// connection when its route takes another link, as it does with each WireGuard key.
 func (n Network) overlayRules() string {
 	if !n.Underlay.IsValid() {
 		return ""
@@ -85,8 +90,12 @@ table ip %s {
 		type filter hook forward priority filter
 		udp dport %[2]d ip daddr @peers drop comment "a pod may not send into the overlay as its host"
 	}
+	chain relayed {
+		type nat hook postrouting priority srcnat - 1
+		oifname { %[3]s } meta mark & 0x4000 != 0 meta mark set meta mark ^ 0x4000 snat to %[4]s fully-random
+	}
 }
-`, ownTable, OverlayPort)
+`, ownTable, OverlayPort, quoted(crossLinks), n.Address()) + n.sealRules(true)
 }
 
 // Connect makes the overlay lead to peers and nowhere else.
@@ -104,7 +113,7 @@ func (n Network) Connect(ctx context.Context, peers []Peer) error {
 		neighbour, forwarding := entries(index, peer)
 		errs = append(errs, netlink.NeighSet(forwarding), netlink.NeighSet(neighbour), netlink.RouteReplace(&netlink.Route{
 			LinkIndex: index, Dst: ipNet(peer.Subnet.Addr(), peer.Subnet.Bits()),
-			Gw: peer.Address().AsSlice(), Src: n.Address().AsSlice(), Flags: int(netlink.FLAG_ONLINK),
+			Gw: peer.Address().AsSlice(), Src: n.Address().AsSlice(), Flags: int(netlink.FLAG_ONLINK), Priority: overlayMetric,
 		}))
 	}
 	routes, err := netlink.RouteList(link, netlink.FAMILY_V4)

@@ -14,6 +14,7 @@ import (
 	"iter"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -100,7 +101,7 @@ func Uses() ([]Use, error) {
 		if link, err := net.InterfaceByIndex(route.LinkIndex); err == nil {
 			by = link.Name
 		}
-		if by != Bridge && by != Overlay {
+		if by != Bridge && !slices.Contains(crossLinks, by) {
 			uses = append(uses, Use{prefix, by})
 		}
 	}

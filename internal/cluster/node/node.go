@@ -22,6 +22,7 @@ import (
 	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/pki"
 	"slipway.dev/slipway/internal/cluster/supervisor"
+	"slipway.dev/slipway/internal/cluster/wireguard"
 )
 
 // The names of the components.
@@ -79,6 +80,7 @@ type Config struct {
 type Node struct {
 	Config
 	Snapshotter string
+	Mesh        wireguard.Mesh // it lasts as long as the pods do
 	mounts      *host.MountNamespace
 }
 
@@ -101,8 +103,8 @@ func Prepare(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-// Close releases the node's mounts, which go once its last process has.
-func (n *Node) Close() error { return n.mounts.Close() }
+// Close ends the node's tunnels and releases its mounts, which go once its last process has.
+func (n *Node) Close() error { return errors.Join(n.Mesh.Close(), n.mounts.Close()) }
 
 // Components writes the node's keys and configuration to the runtime folder and returns what to run.
 func (n *Node) Components() ([]supervisor.Component, error) {
