@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ func fleetCommand() *cobra.Command {
 		Short:   "Lend BuildKit nodes to workspaces under quotas",
 		Example: "  slipway fleet check fleet.yaml\n  slipway fleet status",
 	}
-	cmd.AddCommand(fleetCheckCommand(), fleetCredentialsCommand(), fleetServeCommand(), fleetAgentCommand(), fleetStatusCommand(), fleetRestoreCommand())
+	cmd.AddCommand(fleetCheckCommand(), fleetKeygenCommand(), fleetCredentialsCommand(), fleetServeCommand(), fleetAgentCommand(), fleetStatusCommand(), fleetRestoreCommand())
 	cmd.AddCommand(fleetClaimCommands()...)
 	cmd.AddCommand(fleetNodeCommands()...)
 	cmd.AddCommand(fleetInstallCommands()...)
@@ -94,6 +95,28 @@ func ownFleet(cmd *cobra.Command) (*config.Config, error) {
 	c := own.Config("")
 	c.NATS.URL = operator.URL
 	return c, err
+}
+
+func fleetKeygenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "keygen FILE",
+		Short:   "Make the nkey of a new fleet",
+		Long:    "Write a NATS user's seed for nats.nkey_creds_ref. All the fleet's keys derive from it, so keep a copy. A file that exists is never replaced.",
+		Example: "  slipway fleet keygen fleet-nkey",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			login, err := fleet.NewLogin()
+			if err != nil {
+				return err
+			}
+			file, err := os.OpenFile(args[0], os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(file, login.Seed)
+			return errors.Join(err, file.Sync(), file.Close())
+		},
+	}
 }
 
 func fleetCredentialsCommand() *cobra.Command {
@@ -188,6 +211,7 @@ func withFleet(cmd *cobra.Command, run func(cmd *cobra.Command, c *fleet.Client,
 			return err
 		}
 		defer client.Close()
+		client.Unanswered = sync.OnceFunc(func() { fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for a fleet daemon to answer.") })
 		return run(cmd, client, args)
 	}
 	return cmd

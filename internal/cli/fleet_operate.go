@@ -30,6 +30,16 @@ func fleetStatusCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintln(w)
+			if err := printTable(w, "WORKSPACE,GRANTED,QUOTA,QUEUED", mapped(status.Workspaces, func(use fleet.Workspace) []string {
+				quota := "-"
+				if use.Quota != nil {
+					quota = fmt.Sprint(*use.Quota)
+				}
+				return []string{use.Name, fmt.Sprint(use.Granted), quota, fmt.Sprint(use.Queued)}
+			})); err != nil {
+				return err
+			}
+			fmt.Fprintln(w)
 			err = printTable(w, "WORKSPACE,CLAIM,PHASE,REQUESTED,NODE OR POSITION", mapped(status.Claims, func(c fleet.Claim) []string {
 				return []string{c.Workspace, c.ID, string(c.Phase), localTime(c.Requested), cmp.Or(c.Node, fmt.Sprintf("%d: %s", c.Position, c.Waiting))}
 			}))

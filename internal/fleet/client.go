@@ -24,7 +24,9 @@ func (r Refusal) Error() string { return string(r) }
 // Client calls the daemon that decides, whichever that is.
 type Client struct {
 	Credentials
-	conn *nats.Conn
+	// Unanswered, if set, is called once by each call that no daemon has answered for some seconds.
+	Unanswered func()
+	conn       *nats.Conn
 }
 
 // Dial connects to NATS.
@@ -33,11 +35,11 @@ func Dial(c Credentials, more ...nats.Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{c, conn}, nil
+	return &Client{Credentials: c, conn: conn}, nil
 }
 
 // As returns a client with other credentials on the same connection.
-func (c *Client) As(other Credentials) *Client { return &Client{other, c.conn} }
+func (c *Client) As(other Credentials) *Client { return &Client{Credentials: other, conn: c.conn} }
 
 // Close ends the connection.
 func (c *Client) Close() { c.conn.Close() }
@@ -51,6 +53,9 @@ func call[T any](ctx context.Context, c *Client, op string, request any) (result
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTime)
 	defer cancel()
+	if c.Unanswered != nil {
+		defer time.AfterFunc(attemptTime, c.Unanswered).Stop()
+	}
 	for {
 		attempt, done := context.WithTimeout(ctx, attemptTime)
 		msg, err := c.conn.RequestWithContext(attempt, subject, sealed)

@@ -56,6 +56,9 @@ func (c *Client) Acquire(ctx context.Context, r ClaimRequest, queued func(Claim)
 			return l, nil
 		case claim.Phase != arbiter.Queued:
 			l.stop()
+			if l.Phase == "" {
+				return nil, fmt.Errorf("%w, and its ID stays taken for %.0f minutes; choose another", ended(claim), arbiter.Memory.Minutes())
+			}
 			return nil, ended(claim)
 		case claim.Position != l.Position || claim.Waiting != l.Waiting:
 			queued(claim)

@@ -53,6 +53,9 @@ func TestBuild(t *testing.T) {
 	const endless = "eval echo sleeping $((6*7)); sleep 999"
 	building := r.start("slipway", "build", "app", "--build-arg", "STEP="+endless)
 	building.prints("sleeping 42")
+	queued := r.start("slipway", "build", "app", "--exclusive")
+	queued.prints("Queued at position 1")
+	queued.stop(syscall.SIGINT)
 	building.stop(syscall.SIGINT)
 	nothingHeld()
 

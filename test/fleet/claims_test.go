@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -75,6 +76,15 @@ func TestClaims(t *testing.T) {
 		}
 	}
 
+	for _, name := range regexp.MustCompile(`slipway_fleet_\w+`).FindAllString(r.run("slipway", "fleet", "install", "daemon.yaml", "--dry-run"), -1) {
+		if !strings.Contains(metrics, "# TYPE "+name+" ") {
+			t.Errorf("an alert rule uses %s, which the daemon does not have", name)
+		}
+	}
+	if shown := strings.Join(strings.Fields(r.run("slipway", "fleet", "status")), " "); !strings.Contains(shown, "docs 2 2 1 shop 1 - 1") {
+		t.Errorf("the use of the quotas is not in %s", shown)
+	}
+
 	// The tick is an hour away, so only the release can have led to the grant.
 	must(docs.Release(ctx, "a"))
 	is(shop, "b", arbiter.Granted, 0)
@@ -123,6 +133,7 @@ func TestSnapshots(t *testing.T) {
 	repository := r.registry() + "/fleet/state"
 	c := &r.config.Snapshot
 	c.IntervalSeconds, c.RetainSeconds, c.UploadSchedule, c.UploadRegistry = 0.2, 2, "@every 1s", repository
+	c.UploadArtifactType = "application/vnd.example.state+json"
 	old, foreign := r.write("snapshots/fleet-state-20200101T000000.000Z.json", "{}"), r.write("snapshots/notes.txt", "")
 	r.nats(1, "always")
 	daemon, agent := r.daemon(freeAddress()), r.agent("builder", "")
@@ -175,7 +186,7 @@ func TestCertificatesRenew(t *testing.T) {
 	must(lease.Save(r.dir))
 	own := must(tls.LoadX509KeyPair(r.path("cert.pem"), r.path("key.pem")))
 	first := must(x509.ParseCertificate(pki.DER(lease.Access.CA)))
-	if first.Subject.CommonName != "Test CA" || own.Leaf.NotAfter.Sub(own.Leaf.NotBefore).Minutes() != 35 {
+	if first.Subject.CommonName != "Test CA" || first.NotAfter.Sub(first.NotBefore).Minutes() != 65 || own.Leaf.NotAfter.Sub(own.Leaf.NotBefore).Minutes() != 35 {
 		t.Errorf("the CA is %s, and the certificate ends at %s", first.Subject, own.Leaf.NotAfter)
 	}
 	r.operate()

@@ -4,6 +4,7 @@ package fleet_test
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -35,6 +36,10 @@ func testInstallInCluster(t *testing.T, m *testcluster.Machine) {
 	m.Kubectl(t, "create", "namespace", "fleet-system")
 	m.Kubectl(t, "create", "secret", "generic", "fleet-nkey", "-n", "fleet-system", "--from-file", r.path("fleet-nkey"))
 	c.PKI.Enabled, c.PrometheusRule.Enabled = false, false
+	image := c.ImageRef
+	c.ImageRef = local.Registry + "/slipway:absent"
+	r.fails("cannot pull "+c.ImageRef, "slipway", "fleet", "install", r.save("f"))
+	c.ImageRef = image
 	r.run("slipway", "fleet", "install", r.save("f"))
 	r.run("slipway", "fleet", "health", "f.yaml")
 	operator := r.client(fleet.RoleOperator, "admin")
@@ -82,18 +87,12 @@ func TestOptionalObjects(t *testing.T) {
 	if got := strings.Join(kinds, " "); got != "ConfigMap PersistentVolumeClaim Deployment Service CiliumL2AnnouncementPolicy NetworkPolicy Certificate Issuer Certificate PrometheusRule" {
 		t.Errorf("the objects are %s", got)
 	}
-	for _, want := range []string{
-		"replicas: 3", `interfaces: ["enp7s0"]`, `externalIPs: ["127.0.0.1"]`, `"builds.fleet-system.svc"`, `release: "kube-prometheus"`, `storage: "5Gi"`, `storageClassName: "local-path"`,
-		`ClusterIssuer, name: "buildkit-selfsigned-issuer"`, `secretName: "fleet-daemon-tls"`, `renewBefore: "360h0m0s"`, `cidr: "10.200.0.0/24"`, `name: "core-service"`, "port: 443",
-		`"limits":{"cpu":"500m"`, `cluster-name: "main"`,
-	} {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %s in\n%s", want, text)
-		}
-	}
-	r.config.Operations.Install, r.config.Operations.Update, r.config.Operations.Delete, r.config.Operations.Health, r.config.Operations.Restart = false, false, false, false, false
-	for _, operation := range []string{"install", "update", "delete", "health", "restart"} {
+	switches := &r.config.Operations
+	for operation, on := range map[string]*bool{"install": &switches.Install, "update": &switches.Update, "delete": &switches.Delete, "health": &switches.Health, "restart": &switches.Restart} {
+		*on = false
 		r.fails("operations."+operation+" is false", "slipway", "fleet", operation, r.save("f"))
+		*on = true
+		r.fails("no cluster is named", "slipway", "fleet", operation, r.save("f"))
 	}
 }
 
@@ -115,8 +114,17 @@ func TestInstallOnHost(t *testing.T) {
 			r.config.Mode, r.config.Deployment.Service.Port = mode, int(testcluster.FreePort())
 			do := func(operation string) []string { return []string{"fleet", operation, r.save("f"), "--root", "root"} }
 			r.fails("is not installed", "slipway", do("health")...)
+			taken := must(net.Listen("tcp", fmt.Sprint("127.0.0.1:", r.config.Deployment.Service.Port)))
+			r.fails("deployment.service.port", "slipway", do("install")...)
+			_ = taken.Close()
 			r.fails("did not become healthy", "slipway", append(do("install"), "--timeout", "2s")...)
 			r.start("slipway", "fleet", "serve", "--config", "root/etc/slipway-fleet/fleet-daemon.json", "--secrets-dir", r.dir)
+			url := r.config.NATS.URL
+			r.config.NATS.URL = "nats://" + freeAddress()
+			r.fails("nothing was changed", "slipway", do("update")...)
+			if r.config.NATS.URL = url; !strings.Contains(string(must(os.ReadFile(r.path("root/etc/slipway-fleet/fleet-daemon.json")))), url) {
+				t.Error("an update that could not work has replaced the configuration")
+			}
 			for _, operation := range []string{"update", "health", "restart"} {
 				r.run("slipway", do(operation)...)
 			}

@@ -4,13 +4,17 @@ package fleet_test
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"slipway.dev/slipway/internal/fleet"
+	"slipway.dev/slipway/internal/fleet/config"
+	"slipway.dev/slipway/internal/fleet/pki"
 	"slipway.dev/slipway/internal/source/sourcetest"
 )
 
@@ -38,6 +42,7 @@ func TestRemainingSettings(t *testing.T) {
 	r.run("slipway", "fleet", "claim", "certs", "--id=all", "--fleet=ci", "--pool=gpu", "--arch=arm64", "--tier=large", "--cpu=8", "--ram-gb=32", "--disk-gb=200")
 	r.run("slipway", "fleet", "renew", "all")
 	r.fails("has no claim", "slipway", "fleet", "release", "absent")
+	r.fails("choose another", "slipway", "fleet", "claim", "unused", "--id=absent")
 
 	for from, to := range map[string]string{"cert.pem": "tls.crt", "key.pem": "tls.key"} {
 		r.write("fleet-daemon-tls/"+to, string(must(os.ReadFile(r.path("certs/"+from)))))
@@ -51,4 +56,52 @@ func TestRemainingSettings(t *testing.T) {
 	file := r.write("own.json", r.run("slipway", "fleet", "credentials", "workspace", "shop", "-c", "daemon.yaml", "--nats-creds", r.write("own.nk", own.Seed+"\r\n")))
 	r.fails("Authorization Violation", "slipway", "fleet", "status", "--credentials", file)
 	r.fails("daemon's own nkey", "slipway", "fleet", "credentials", "workspace", "shop", "-c", "daemon.yaml", "--nats-creds", "fleet-nkey")
+}
+
+func TestANewPolicyTakesEffectAtTheNextStart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.fails("file exists", "slipway", "fleet", "keygen", "fleet-nkey")
+	r.run("slipway", "fleet", "keygen", "new-nkey")
+	r.config.NATS.NKeyCredsRef = "new-nkey"
+	r.root = must(fleet.RootOf(&config.Config{NATS: r.config.NATS, SecretsDir: r.dir}))
+	r.nats(1, "always")
+	r.operate()
+	early := r.start("slipway", "fleet", "status")
+	early.prints("Waiting for a fleet daemon")
+	daemon := r.daemon(freeAddress())
+	early.prints("NODE")
+	spare := r.daemon(freeAddress())
+	spare.prints("standing by")
+	spare.stop(syscall.SIGTERM)
+	r.agent("builder", "")
+	shop, docs := r.client(fleet.RoleWorkspace, "shop"), r.client(fleet.RoleWorkspace, "docs")
+	lease := must(shop.Acquire(t.Context(), oneCPU("held", 600), func(fleet.Claim) {}))
+
+	daemon.stop(syscall.SIGTERM)
+	c := r.config
+	c.AccessPolicy = config.AccessPolicy{ClaimsAcceptedFrom: []string{"docs"}, Quotas: []config.Quota{{Workspace: "docs"}}}
+	c.PKI.CACommonName, c.Requires.Credentials = "Renamed", []string{"mislaid"}
+	c.Snapshot.UploadRegistry, c.Snapshot.UploadSchedule = sourcetest.Registry(t, "uploader", "secret")+"/state", "@every 1s"
+	daemon = r.daemon(freeAddress())
+	if err := lease.Keep(t.Context()); !strings.Contains(err.Error(), "revoked") {
+		t.Errorf("the claim of a workspace that is no longer accepted ends with %v", err)
+	}
+	if _, err := docs.Claim(t.Context(), oneCPU("a", 600)); err == nil || !strings.Contains(err.Error(), "quota of 0") {
+		t.Errorf("a claim with a quota of 0 gives %v", err)
+	}
+	added, kept := strings.CutPrefix(r.status().CA, lease.Access.CA)
+	if !kept || must(x509.ParseCertificate(pki.DER(added))).Subject.CommonName != "Renamed" {
+		t.Errorf("want the old CA and a renamed one, got %s", added)
+	}
+	daemon.prints("requires.credentials: open " + r.path("mislaid"))
+}
+
+func TestNATSWithoutJetStreamIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	address := strings.TrimPrefix(r.config.NATS.URL, "nats://")
+	r.start("nats-server", "--config", r.write("nats.conf", "listen: "+address+"\n"+r.run("slipway", "fleet", "credentials", "nats", "-c", r.save("f"))))
+	r.listens(address)
+	r.daemon(freeAddress()).prints("JetStream does not answer")
 }

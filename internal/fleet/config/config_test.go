@@ -75,10 +75,43 @@ func TestEveryErrorHasItsPath(t *testing.T) {
 	}
 }
 
+func TestYAMLThatJSONHasNoTypeFor(t *testing.T) {
+	r, err := read(t, "f.yaml", strings.Replace(example(t), `"1"`, "2026-01-31", 1)+"context: {ports: {80: web}, <<: {merged: true}}\n")
+	if err != nil || r.Err() != nil || r.Config.Version != "2026-01-31" || r.Config.Context["merged"] != true {
+		t.Fatalf("got %+v and %v", r, err)
+	}
+	r, err = read(t, "f.yaml", strings.NewReplacer(`"1"`, "1.10", "cpu: 8", "cpu: .inf").Replace(example(t)))
+	if err != nil || len(r.Errors) != 2 || !strings.Contains(r.Errors[0].String(), "version: must be a string, not a number; put it in quotes") || r.Errors[1].Path != "node.cpu" {
+		t.Errorf("got %+v and %v", r, err)
+	}
+}
+
+// TestNickelFilesAreExported has a stand-in for nickel, which no package of the tests' has.
+func TestNickelFilesAreExported(t *testing.T) {
+	clean, err := read(t, "f.yaml", example(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	exported, _ := json.Marshal(clean.Filled)
+	bin := t.TempDir()
+	script := "#!/bin/sh\n[ \"$1 $2 $3\" = 'export --format json' ] && grep -q sound \"$4\" || { echo contract broken >&2; exit 1; }\necho '" + string(exported) + "'\n"
+	if err := os.WriteFile(filepath.Join(bin, "nickel"), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	if r, err := read(t, "f.ncl", "sound"); err != nil || !reflect.DeepEqual(r.Filled, clean.Filled) {
+		t.Errorf("got %+v and %v", r, err)
+	}
+	if _, err := read(t, "f.ncl", "faulty"); err == nil || !strings.Contains(err.Error(), "contract broken") {
+		t.Errorf("nickel's complaint is not in %v", err)
+	}
+}
+
 func TestUnreadableFiles(t *testing.T) {
 	t.Setenv("PATH", "")
 	for _, c := range [][3]string{
 		{"f.yaml", "# nothing", "no configuration"}, {"f.yaml", "a: 1\n---\nb: 2", "more than one"}, {"f.yaml", "a: 1\na: 2", "already defined"},
+		{"f.yaml", "a:\n\tb: 1", "line 2 is indented with a tab"}, {"f.yaml", "```\na: 1\n```", "Markdown fence"}, {"f.yaml", "a:\u00a01\nb: 2", "line 1 has a no-break space"},
 		{"f.toml", "a = ", "line 1"}, {"f.ncl", "{}", "needs the nickel program"},
 	} {
 		if _, err := read(t, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {

@@ -92,8 +92,13 @@ func parse(data []byte, isTOML bool) (document map[string]any, err error) {
 		err = json.Unmarshal(data, &document)
 	default:
 		for decoder := yaml.NewDecoder(bytes.NewReader(data)); err == nil; {
+			var tree yaml.Node
 			var next map[string]any
-			if err = decoder.Decode(&next); next != nil && document != nil {
+			if err = decoder.Decode(&tree); err == nil {
+				keepText(&tree)
+				err = tree.Decode(&next)
+			}
+			if next != nil && document != nil {
 				return nil, errors.New("the file holds more than one document")
 			} else if next != nil {
 				document = next
@@ -101,6 +106,8 @@ func parse(data []byte, isTOML bool) (document map[string]any, err error) {
 		}
 		if errors.Is(err, io.EOF) {
 			err = nil
+		} else {
+			err = withLikelyCause(err, data)
 		}
 	}
 	if err == nil && len(document) == 0 {
@@ -114,6 +121,33 @@ func parse(data []byte, isTOML bool) (document map[string]any, err error) {
 		}
 	}
 	return document, err
+}
+
+// withLikelyCause names what is easily pasted and hard to see, for which the YAML parser has no words.
+func withLikelyCause(err error, data []byte) error {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch line = strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(line, "\t"):
+			return fmt.Errorf("%w (line %d is indented with a tab)", err, i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Errorf("%w (line %d is a Markdown fence)", err, i+1)
+		case strings.Contains(line, ":\u00a0"):
+			return fmt.Errorf("%w (line %d has a no-break space)", err, i+1)
+		}
+	}
+	return err
+}
+
+// keepText leaves as it was written what JSON has no type for: a date such as a
+// version may be, an infinity, and a key that looks like a number.
+func keepText(n *yaml.Node) {
+	for i, child := range n.Content {
+		isKey, tag := n.Kind == yaml.MappingNode && i%2 == 0, child.ShortTag()
+		if child.Kind == yaml.ScalarNode && (isKey && tag != "!!merge" || tag == "!!timestamp" || tag == "!!float" && strings.ContainsAny(child.Value, "nN")) {
+			child.Tag = "!!str"
+		}
+		keepText(child)
+	}
 }
 
 // Check fills the defaults into a document of JSON's types, and reports all that is wrong with it.

@@ -52,6 +52,9 @@ func (r *Report) value(path string, given any, into reflect.Value, tag reflect.S
 		into = into.Elem()
 	}
 	if want, got := kindNames[into.Kind()], kindNames[reflect.ValueOf(given).Kind()]; want != got {
+		if _, isNumber := given.(float64); isNumber && into.Kind() == reflect.String {
+			got += "; put it in quotes"
+		}
 		r.fail(path, "must be %s, not %s", want, got)
 		return
 	}

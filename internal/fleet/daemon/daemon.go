@@ -110,13 +110,17 @@ func (d *daemon) stand(ctx context.Context, beats <-chan struct{}) error {
 	if d.Alone {
 		wait = 0
 	}
-	for {
+	for standingBy := false; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-beats:
-			wait = patience + rand.N(time.Second)
+			if !standingBy {
+				d.Log.Info("standing by, since another daemon decides", "daemon", d.Name)
+			}
+			standingBy, wait = true, patience+rand.N(time.Second)
 		case <-time.After(wait):
+			standingBy = false
 			err := d.lead(ctx)
 			if errors.As(err, new(fatal)) {
 				return err

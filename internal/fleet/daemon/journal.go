@@ -62,7 +62,9 @@ func openJournal(ctx context.Context, conn *nats.Conn, s fleet.Subjects, key fle
 		}
 		j.stream, err = js.CreateStream(ctx, config)
 	}
-	if err != nil {
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil, errors.New("JetStream does not answer: it must be enabled on the NATS servers, and for this user's account")
+	} else if err != nil {
 		return nil, fmt.Errorf("opening the stream %s: %w", StreamName(s), err)
 	}
 	return j, nil

@@ -14,6 +14,8 @@ const containerMark = "slipway.dev/fleet"
 
 type container struct{ host }
 
+func (c container) logs() string { return "docker logs " + c.Config.Name }
+
 func (c container) command() []string {
 	milliCPU, memory := c.limits()
 	config := c.Config
@@ -61,17 +63,17 @@ func (c container) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := c.prepare(); err != nil {
+	if err := c.prepare(ctx); err != nil {
 		return err
 	}
 	if err := c.discard(ctx); err != nil {
 		return err
 	}
-	return c.start(ctx, c.command())
+	return c.start(ctx, c.logs(), c.command())
 }
 
 func (c container) restart(ctx context.Context) error {
-	return c.start(ctx, []string{"docker", "restart", c.Config.Name})
+	return c.start(ctx, c.logs(), []string{"docker", "restart", c.Config.Name})
 }
 
 func (c container) remove(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -35,10 +36,22 @@ func (h host) exists(context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// prepare first reads the credentials, so that a daemon that runs is not replaced by one that cannot.
-func (h host) prepare() error {
-	if _, err := fleet.RootOf(h.Config); err != nil {
+// prepare first tries what the daemon will, so that one that runs is not replaced by one that cannot.
+func (h host) prepare(ctx context.Context) error {
+	root, err := fleet.RootOf(h.Config)
+	if err != nil {
 		return err
+	}
+	if err := root.Reaches(h.Config.NATS.URL); err != nil {
+		return fmt.Errorf("nothing was changed, because the daemon could not start: %w", err)
+	}
+	// Whatever else has the port would be taken for a healthy daemon.
+	if installed, _ := h.exists(ctx); !installed {
+		listener, err := net.Listen("tcp", fmt.Sprint(":", h.Config.Deployment.Service.Port))
+		if err != nil {
+			return fmt.Errorf("deployment.service.port cannot be used: %w", err)
+		}
+		_ = listener.Close()
 	}
 	data, err := json.MarshalIndent(h.Config, "", "  ")
 	if err != nil {
@@ -81,8 +94,8 @@ func (h host) health(ctx context.Context) error {
 	return nil
 }
 
-// start runs commands, and waits until the daemon is healthy.
-func (h host) start(ctx context.Context, commands ...[]string) error {
+// start runs commands, and waits until the daemon is healthy. logs is the command that shows why it is not.
+func (h host) start(ctx context.Context, logs string, commands ...[]string) error {
 	if err := run(ctx, commands...); err != nil {
 		return err
 	}
@@ -91,7 +104,7 @@ func (h host) start(ctx context.Context, commands ...[]string) error {
 		if err == nil {
 			return nil
 		} else if ctx.Err() != nil {
-			return fmt.Errorf("it did not become healthy: %w", last)
+			return fmt.Errorf("it did not become healthy: %w; '%s' says why", last, logs)
 		}
 		last = err
 		time.Sleep(200 * time.Millisecond)

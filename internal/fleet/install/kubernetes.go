@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/app/evidence"
 	"slipway.dev/slipway/internal/apply"
 	"slipway.dev/slipway/internal/health"
 	"slipway.dev/slipway/internal/live"
@@ -135,7 +137,7 @@ func (k *kubernetes) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return k.await(ctx, func() (string, error) { return k.trouble(ctx) })
+	return k.awaitHealth(ctx)
 }
 
 func (k *kubernetes) remove(ctx context.Context) error {
@@ -154,9 +156,30 @@ func (k *kubernetes) trouble(ctx context.Context) (string, error) {
 	if found == nil {
 		return "the Deployment is missing", err
 	} else if result := health.Of(found); !result.Good() {
-		return fmt.Sprintf("the Deployment is %s: %s", result.Status, result.Message), nil
+		obstacle := k.evidence().Obstacle(ctx, live.KeyOf(found))
+		return fmt.Sprintf("the Deployment is %s: %s", result.Status, cmp.Or(obstacle.Message, result.Message)), nil
 	}
 	return "", nil
+}
+
+func (k *kubernetes) evidence() evidence.Reader {
+	return evidence.Reader{Client: k.client, Catalog: k.catalog}
+}
+
+// awaitHealth ends early if waiting will not help. Its error has the events and the log of the pod that fails.
+func (k *kubernetes) awaitHealth(ctx context.Context) error {
+	_, key := k.locate("apps", "Deployment", k.Config.Name)
+	err := k.await(ctx, func() (string, error) {
+		trouble, err := k.trouble(ctx)
+		if trouble != "" && k.evidence().Obstacle(ctx, key).Final {
+			return "", errors.New(trouble)
+		}
+		return trouble, err
+	})
+	if err != nil {
+		return fmt.Errorf("%w%s", err, k.evidence().Report(context.WithoutCancel(ctx), key))
+	}
+	return nil
 }
 
 func (k *kubernetes) health(ctx context.Context) error {
@@ -173,7 +196,7 @@ func (k *kubernetes) restart(ctx context.Context) error {
 	if _, err := k.client.Patch(ctx, "slipway-restart", kind, key, types.MergePatchType, patch); err != nil {
 		return err
 	}
-	return k.await(ctx, func() (string, error) { return k.trouble(ctx) })
+	return k.awaitHealth(ctx)
 }
 
 // await repeats step, and shows what it waits for, until that is "".

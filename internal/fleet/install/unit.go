@@ -15,6 +15,7 @@ type unit struct{ host }
 
 func (u unit) name() string { return u.Config.Name + ".service" }
 func (u unit) file() string { return "/etc/systemd/system/" + u.name() }
+func (u unit) logs() string { return "journalctl --unit " + u.name() }
 
 const unitMark = "# Written by 'slipway fleet install'.\n"
 
@@ -60,7 +61,7 @@ func (u unit) exists(context.Context) (bool, error) {
 func (u unit) apply(ctx context.Context) error {
 	text, err := u.plan()
 	if err == nil {
-		err = u.prepare()
+		err = u.prepare(ctx)
 	}
 	if err == nil {
 		err = datadir.File{Data: []byte(text), Mode: 0o644, Durable: true}.Write(u.onDisk(u.file()))
@@ -68,11 +69,11 @@ func (u unit) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return u.start(ctx, []string{"systemctl", "daemon-reload"}, []string{"systemctl", "enable", u.name()}, []string{"systemctl", "restart", u.name()})
+	return u.start(ctx, u.logs(), []string{"systemctl", "daemon-reload"}, []string{"systemctl", "enable", u.name()}, []string{"systemctl", "restart", u.name()})
 }
 
 func (u unit) restart(ctx context.Context) error {
-	return u.start(ctx, []string{"systemctl", "restart", u.name()})
+	return u.start(ctx, u.logs(), []string{"systemctl", "restart", u.name()})
 }
 
 func (u unit) remove(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,11 +20,22 @@ const maxSize = 256 << 20
 // Upload pushes s to the configured repository, under its time and as latest.
 func (s *Snapshot) Upload(ctx context.Context, c *config.Config) error {
 	var logins []byte
+	var unread error
 	for _, ref := range c.Requires.Credentials {
-		if data, err := c.Secret(ref); err == nil && bytes.Contains(data, []byte(`"auths"`)) {
+		if data, err := c.Secret(ref); err != nil {
+			unread = errors.Join(unread, fmt.Errorf("requires.credentials: %w", err))
+		} else if bytes.Contains(data, []byte(`"auths"`)) {
 			logins = data
 		}
 	}
+	// A credential that cannot be read may be for something else, so it is only named as a likely cause.
+	if err := s.push(ctx, c, logins); err != nil {
+		return errors.Join(err, unread)
+	}
+	return nil
+}
+
+func (s *Snapshot) push(ctx context.Context, c *config.Config, logins []byte) error {
 	repository, err := registry.Open(c.Snapshot.UploadRegistry, logins)
 	if err != nil {
 		return err
