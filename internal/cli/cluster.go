@@ -24,6 +24,7 @@ func clusterCommand() *cobra.Command {
   slipway cluster join 192.0.2.11 --init-secret-file secret --role manager`,
 	}
 	cmd.AddCommand(clusterInitCommand(), clusterJoinCommand(), joinTokenCommand(), trustCommand(), clusterSettingsCommand())
+	cmd.AddCommand(append(revivalCommands(), backupCommand())...)
 	return cmd
 }
 

@@ -185,22 +185,27 @@ func signInAsAdmin(ctx context.Context, o *operator, name, server string) error 
 }
 
 func (f *initFlags) readComponents() error {
-	if f.components == "" {
-		return nil
-	}
-	data, err := datadir.ReadText(f.components)
-	if err != nil {
-		return err
-	}
-	var components []component.Component
-	if err := yaml.UnmarshalStrict(data, &components); err != nil || len(components) == 0 {
-		return errors.Join(fmt.Errorf("%s must be a list whose entries have url, hash, installPath and perhaps extract", f.components), err)
-	}
-	if err := component.Validate(components); err != nil {
-		return fmt.Errorf("%s: %w", f.components, err)
-	}
+	components, err := readComponents(f.components)
 	for _, c := range components {
 		f.request.KubernetesComponents = append(f.request.KubernetesComponents, &nodepb.KubernetesComponent{Url: c.URL, Hash: c.Hash, InstallPath: c.InstallPath, Extract: c.Extract})
 	}
-	return nil
+	return err
+}
+
+// readComponents returns none if no file is named.
+func readComponents(file string) (components []component.Component, err error) {
+	if file == "" {
+		return nil, nil
+	}
+	data, err := datadir.ReadText(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := yaml.UnmarshalStrict(data, &components); err != nil || len(components) == 0 {
+		return nil, errors.Join(fmt.Errorf("%s must be a list whose entries have url, hash, installPath and perhaps extract", file), err)
+	}
+	if err := component.Validate(components); err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return components, nil
 }

@@ -14,6 +14,8 @@ func clusterCommands() []*cobra.Command {
 
 func machineCommands() []*cobra.Command { return onlyOnLinux("run", "install", "measure") }
 
+func revivalCommands() []*cobra.Command { return onlyOnLinux("restore", "recover") }
+
 func onlyOnLinux(names ...string) (commands []*cobra.Command) {
 	for _, name := range names {
 		commands = append(commands, &cobra.Command{

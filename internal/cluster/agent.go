@@ -80,6 +80,7 @@ func (m *machine) startAgent() (stop func(), err error) {
 	nodepb.RegisterAPIServer(server, a)
 	nodepb.RegisterNodeServer(server, a)
 	nodepb.RegisterMembershipServer(server, a)
+	nodepb.RegisterBackupsServer(server, backupService{admit: a.admitAdministrator})
 	reflection.Register(server)
 	go func() {
 		if err := server.Serve(socket.(net.Listener)); err != nil {

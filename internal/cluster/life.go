@@ -161,7 +161,7 @@ func (m *machine) resign() error {
 }
 
 func (m *machine) removeManager() error {
-	paths := []string{m.Dir.Path(controlplane.Etcd), m.Dir.KeyringFile(), m.Dir.Path("client"), m.Dir.Path("cache")}
+	paths := []string{m.Dir.Path(controlplane.Etcd), m.Dir.KeyringFile(), m.Dir.Path(replacedFolder), m.Dir.Path("client"), m.Dir.Path("cache")}
 	inUse, _ := os.ReadDir(m.Dir.Keys())
 	for _, entry := range inUse {
 		paths = append(paths, filepath.Join(m.Dir.Keys(), entry.Name()))

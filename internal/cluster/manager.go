@@ -64,6 +64,7 @@ func (m *machine) addManagement() error {
 		steward.Run(ctx, view, period)
 		both.Wait()
 	})
+	m.addBackups(desk)
 	return nil
 }
 
@@ -85,6 +86,9 @@ func (m *machine) register(ctx context.Context, desk *membership.Desk) error {
 		}
 	} else if err != nil {
 		return err
+	}
+	if member.Spec.Key != m.fingerprint() {
+		member.Status.Attestation.EndorsementKey = "" // a restore has put another machine in this place
 	}
 	member.Spec.Key, member.Spec.Subnet, member.Spec.APIPort = m.fingerprint(), r.Subnet.String(), int32(m.Settings.APIPort)
 	if r.Address.IsValid() {

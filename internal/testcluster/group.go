@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,12 +35,17 @@ func NewOperator(t testing.TB) *Operator {
 	return o
 }
 
+// Command prepares one run of slipway.
+func (o *Operator) Command(args ...string) *exec.Cmd {
+	cmd := (&Machine{Bin: o.bin, Env: o.Env}).Command(args...)
+	cmd.Dir = o.Folder
+	return cmd
+}
+
 // Run runs slipway, whether or not it succeeds.
 func (o *Operator) Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	cmd := (&Machine{Bin: o.bin, Env: o.Env}).Command(args...)
-	cmd.Dir = o.Folder
-	return Capture(t, cmd)
+	return Capture(t, o.Command(args...))
 }
 
 // Slipway runs slipway, wants success, and returns its standard output.

@@ -68,6 +68,8 @@ type MemberStatus struct {
 	Certificates CertificatesStatus `json:"certificates,omitzero"`
 	// Lock is set on a manager while autolock is on, or has not been undone there.
 	Lock *LockStatus `json:"lock,omitempty"`
+	// +optional
+	Backup BackupStatus `json:"backup,omitzero"`
 }
 
 // RaftStatus describes a member of etcd, as the leader sees it.

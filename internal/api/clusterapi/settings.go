@@ -47,6 +47,8 @@ type SettingsSpec struct {
 	Attestation AttestationPolicy `json:"attestation,omitzero"`
 	// +optional
 	Encryption EncryptionSettings `json:"encryption,omitzero"`
+	// +optional
+	Backup BackupSettings `json:"backup,omitzero"`
 }
 
 // RaftSettings are passed to etcd. A change restarts its members one at a time.

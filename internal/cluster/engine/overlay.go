@@ -52,6 +52,18 @@ func (e Engine) CheckVersion(ctx context.Context, program, wanted string) error 
 	if err != nil {
 		return fmt.Errorf("%.40q is not a version of Kubernetes, such as v1.34.3", wanted)
 	}
+	got, err := e.Version(ctx, program)
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(got.String()+".", want.String()+".") {
+		return fmt.Errorf("the version asked for is v%s, but %s is v%s; send components of that version, or ask for this one", want, program, got)
+	}
+	return nil
+}
+
+// Version asks one of Kubernetes' programs for its own.
+func (e Engine) Version(ctx context.Context, program string) (*version.Version, error) {
 	cmd := e.Command(ctx, program, "--version")
 	// All of Kubernetes in one file has one version, and there kube-proxy takes the flag for another program's.
 	if file, _ := filepath.EvalSymlinks(cmd.Path); filepath.Base(file) == multiCall {
@@ -62,14 +74,11 @@ func (e Engine) CheckVersion(ctx context.Context, program, wanted string) error 
 		err = fmt.Errorf("%w: %.300q", err, bytes.TrimSpace(exit.Stderr))
 	}
 	if err != nil {
-		return fmt.Errorf("ask %s for its version: %w", program, err)
+		return nil, fmt.Errorf("ask %s for its version: %w", program, err)
 	}
 	got, err := version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(out)), "Kubernetes "))
 	if err != nil {
-		return fmt.Errorf("ask %s for its version: it printed %.80q", program, out)
+		return nil, fmt.Errorf("ask %s for its version: it printed %.80q", program, out)
 	}
-	if !strings.HasPrefix(got.String()+".", want.String()+".") {
-		return fmt.Errorf("the version asked for is v%s, but %s is v%s; send components of that version, or ask for this one", want, program, got)
-	}
-	return nil
+	return got, nil
 }

@@ -1,5 +1,6 @@
-// Package etcd changes who is in etcd's Raft group. It speaks to the member on
-// this machine through its JSON gateway, which spares the program etcd's client.
+// Package etcd changes who is in etcd's Raft group, copies its data, and starts a
+// new group from such a copy. It speaks to the member on this machine through its
+// JSON gateway, which spares the program etcd's client.
 package etcd
 
 import (

@@ -113,6 +113,21 @@ spec:
                 - message
                 - state
                 type: object
+              backup:
+                description: BackupStatus tells of a manager's scheduled backups.
+                properties:
+                  error:
+                    description: Error says why the last attempt failed, and is empty
+                      if it did not.
+                    type: string
+                  file:
+                    description: File is its path on the manager.
+                    type: string
+                  time:
+                    description: Time is that of the last one that succeeded.
+                    format: date-time
+                    type: string
+                type: object
               certificates:
                 description: CertificatesStatus is what a machine last said of its
                   certificates.

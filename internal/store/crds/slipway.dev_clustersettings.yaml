@@ -81,6 +81,39 @@ spec:
                       type: string
                     type: array
                 type: object
+              backup:
+                description: BackupSettings schedule the backups that each manager
+                  takes by itself.
+                properties:
+                  every:
+                    description: Every is the time between backups. Without it, none
+                      is taken.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: give a duration of at least 1m
+                      rule: duration(self) >= duration('1m')
+                  folder:
+                    description: 'Folder is an absolute path that exists on every
+                      manager: by default, backups in its data folder.'
+                    pattern: ^/
+                    type: string
+                  keep:
+                    description: 'Keep is the number of backups that each manager
+                      keeps: 7 by default.'
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  recipients:
+                    description: Recipients are the public keys of age that open the
+                      backups.
+                    items:
+                      pattern: ^age1[a-z0-9]+$
+                      type: string
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: scheduled backups need a recipient
+                  rule: '!has(self.every) || has(self.recipients)'
               ca:
                 description: CASettings say how certificates are issued.
                 properties:
