@@ -20,16 +20,19 @@ import (
 const (
 	encryptPeriod  = time.Second
 	publishTimeout = 10 * time.Second
+	// resealPeriod is for a firewall that flushes every table when it reloads.
+	resealPeriod = 15 * time.Second
 )
 
 // encrypter keeps the pods' traffic as the settings want it. It is no component: one that
 // failed to start would stop the control plane, and nobody could turn encryption off again.
 type encrypter struct {
 	*follower
-	view    *membership.View
-	wake    func()
-	sealed  *bool              // unknown at first
-	notices *wireguard.Notices // nil while encryption is off
+	view     *membership.View
+	wake     func()
+	sealed   *bool // unknown at first
+	sealedAt time.Time
+	notices  *wireguard.Notices // nil while encryption is off
 
 	notice     wireguard.Notice
 	annotation string // the notice, signed
@@ -69,11 +72,11 @@ func (f *follower) encrypt(ctx context.Context, view *membership.View) {
 
 func (e *encrypter) pass(ctx context.Context) error {
 	settings := e.view.Settings().Encryption
-	if e.sealed == nil || *e.sealed != settings.PodTraffic {
+	if e.sealed == nil || *e.sealed != settings.PodTraffic || (settings.PodTraffic && time.Since(e.sealedAt) > resealPeriod) {
 		if err := e.network().Seal(ctx, settings.PodTraffic); err != nil {
 			return err
 		}
-		e.sealed = &settings.PodTraffic
+		e.sealed, e.sealedAt = &settings.PodTraffic, time.Now()
 	}
 	if !settings.PodTraffic {
 		return e.stop(ctx)

@@ -137,7 +137,7 @@ func TestPodTrafficIsEncrypted(t *testing.T) {
 	stop()
 	encrypted("across rotations", capture())
 
-	t.Log("a worker may not write another's key, and nobody can forge one")
+	t.Log("a worker may not write another's key, and a damaged one is published again")
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(far.Dir.Keys(), "kubelet", "client.kubeconfig"))
 	must(t, err)
 	config.Host = "https://" + near.Address + ":6443"
@@ -166,15 +166,27 @@ func TestPodTrafficIsEncrypted(t *testing.T) {
 	encrypted("across a crash", capture())
 
 	t.Log("clear packets are not accepted")
-	far.Inside(t, "nft", "flush chain ip slipway clear-out")
 	near.Inside(t, "nft", "add table ip watch; add chain ip watch in { type filter hook prerouting priority -500; }; add rule ip watch in iifname "+network.Overlay+" counter")
 	far.Inside(t, "ip", "route", "add", nearPod, "via", near.Status(t).Node.Address.String(), "dev", network.Overlay, "onlink")
-	capture = captureLink(t, near, planted)
-	far.Inside(t, "bash", "-c", fmt.Sprintf("echo %s > /dev/udp/%s/9", planted, nearPod))
-	if c, counted := capture(), near.Inside(t, "nft", "list table ip watch"); c.planted == 0 || !strings.Contains(counted, "packets 0 ") {
-		t.Errorf("the link carried %+v, and the overlay took:\n%s", c, counted)
+	testcluster.Eventually(t, "a clear packet to get past the sender's own rule", func() error {
+		capture := captureLink(t, near, planted)
+		far.Inside(t, "nft", "flush chain ip slipway clear-out")
+		far.Inside(t, "bash", "-c", fmt.Sprintf("echo %s > /dev/udp/%s/9 || true", planted, nearPod))
+		if c := capture(); c.planted == 0 {
+			return fmt.Errorf("the link carried %+v", c)
+		}
+		return nil
+	})
+	if counted := near.Inside(t, "nft", "list table ip watch"); !strings.Contains(counted, "packets 0 ") {
+		t.Errorf("the overlay took it:\n%s", counted)
 	}
 	far.Inside(t, "ip", "route", "del", nearPod)
+	testcluster.Eventually(t, "the sender's rule to come back", func() error {
+		if rules := far.Inside(t, "nft", "list chain ip slipway clear-out"); !strings.Contains(rules, "drop") {
+			return errors.New(rules)
+		}
+		return nil
+	})
 
 	t.Log("off again")
 	stop = keepAsking(t, entrance, message)
@@ -185,10 +197,21 @@ func TestPodTrafficIsEncrypted(t *testing.T) {
 		t.Errorf("links are left:\n%s", links)
 	}
 
+	t.Log("with its port taken")
+	ports := fmt.Sprintf("%d-%d", wireguard.Ports[0], wireguard.Ports[1])
+	for _, port := range wireguard.Ports {
+		far.Inside(t, "ip", "link", "add", fmt.Sprint("held", port), "up", "type", "vxlan", "id", "1", "dstport", fmt.Sprint(port))
+	}
+	fails(t, g.Run(t, "cluster", "encryption", "--pod-traffic"), 1, "WireGuard fails on node-2", "is in use")
+	diagnosed(t, operatorsDoctor(t, g), doctor.Encryption, doctor.Problem, "WireGuard fails on node-2")
+
 	t.Log("behind a firewall")
-	far.Inside(t, "nft", "add table ip wall; add chain ip wall in { type filter hook input priority 0; }; add rule ip wall in udp dport 8473-8474 drop")
-	fails(t, g.Run(t, "cluster", "encryption", "--pod-traffic", "--timeout", "10s"), 1, "gave up", "node-2 (")
-	diagnosed(t, operatorsDoctor(t, g), doctor.Encryption, doctor.Problem, "node-2 are cut off", "8473-8474/udp")
+	far.Inside(t, "nft", "add table ip wall; add chain ip wall in { type filter hook input priority 0; }; add rule ip wall in udp dport "+ports+" drop")
+	for _, port := range wireguard.Ports {
+		far.Inside(t, "ip", "link", "delete", fmt.Sprint("held", port))
+	}
+	diagnosed(t, operatorsDoctor(t, g), doctor.Encryption, doctor.Problem, "node-2 are cut off", ports+"/udp")
+	fails(t, g.Run(t, "cluster", "encryption", "--pod-traffic", "--timeout", "5s"), 1, "gave up", "node-2 (")
 	far.Inside(t, "nft", "delete table ip wall")
 	g.Slipway(t, "cluster", "encryption", "--pod-traffic")
 

@@ -31,6 +31,7 @@ func (n Network) Seal(ctx context.Context, sealed bool) error { return nft(ctx, 
 
 func (n Network) sealRules(sealed bool) string {
 	script := `
+add table ip TABLE
 add chain ip TABLE clear-in { type filter hook input priority filter; }
 add chain ip TABLE clear-out { type filter hook postrouting priority filter; }
 flush chain ip TABLE clear-in
