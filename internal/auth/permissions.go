@@ -115,6 +115,7 @@ var Permissions = map[string]Rule{
 	"docker GET /version":                {Scope: Public},
 	"docker GET /info":                   {Scope: SignedIn},
 	"docker GET /swarm":                  {Scope: SignedIn, Audited: true}, // it gives out the join tokens
+	"docker GET /swarm/unlockkey":        {Scope: SignedIn, Audited: true},
 	"docker POST /swarm/update":          {Scope: SignedIn, Audited: true},
 	"docker GET /distribution/{name...}": {Scope: SignedIn},
 	"docker GET /services":               {Scope: SignedIn},

@@ -25,6 +25,7 @@ func clusterCommand() *cobra.Command {
 	}
 	cmd.AddCommand(clusterInitCommand(), clusterJoinCommand(), joinTokenCommand(), trustCommand(), clusterSettingsCommand())
 	cmd.AddCommand(append(revivalCommands(), backupCommand())...)
+	cmd.AddCommand(clusterStatusCommand(), clusterCACommand(), renewKubeconfigCommand(), secretsKeyCommand(), autolockCommand(), unlockKeyCommand(), unlockCommand())
 	return cmd
 }
 
@@ -148,7 +149,7 @@ func clusterSettingsCommand() *cobra.Command {
 	number("heartbeat-tick", "seconds between the Raft leader's heartbeats", func(s *spec, n int32) { s.Raft.HeartbeatTick = n })
 	number("election-tick", "seconds without a Raft leader before an election", func(s *spec, n int32) { s.Raft.ElectionTick = n })
 	duration("heartbeat-period", "how often each node reports", func(s *spec) *metav1.Duration { return &s.HeartbeatPeriod })
-	duration("cert-expiry", "how long a worker's certificates last", func(s *spec) *metav1.Duration { return &s.CA.NodeCertExpiry })
+	duration("cert-expiry", "how long the certificates of machines and their components last", func(s *spec) *metav1.Duration { return &s.CA.NodeCertExpiry })
 	duration("token-lifetime", "how long a new join token lasts", func(s *spec) *metav1.Duration { return &s.Join.TokenLifetime })
 	approve := flags.StringSlice("approve", nil, "`ROLES` in which a machine waits for 'slipway node approve'; empty for none")
 	setting("approve", func(s *spec) {

@@ -15,6 +15,7 @@ func clusterCommands() []*cobra.Command {
 func machineCommands() []*cobra.Command { return onlyOnLinux("run", "install", "measure") }
 
 func revivalCommands() []*cobra.Command { return onlyOnLinux("restore", "recover") }
+func unlockCommand() *cobra.Command     { return onlyOnLinux("unlock")[0] }
 
 func onlyOnLinux(names ...string) (commands []*cobra.Command) {
 	for _, name := range names {

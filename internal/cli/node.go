@@ -26,7 +26,13 @@ func nodeCommand() *cobra.Command {
 	}
 	var force bool
 	remove := nodeChange("rm", "Remove nodes that are down or drained", "is removed; run 'slipway down --purge' on it",
-		func(ctx context.Context, o *operator, name string) error { return o.Remove(ctx, name, force) })
+		func(ctx context.Context, o *operator, name string) error {
+			err := o.Remove(ctx, name, force)
+			if err == nil {
+				o.promptRotation(ctx, name)
+			}
+			return err
+		})
 	remove.Flags().BoolVar(&force, "force", false, "also remove a worker that still runs pods")
 	cmd.AddCommand(machineCommands()...)
 	cmd.AddCommand(nodeListCommand(), nodeInspectCommand(), nodeLabelCommand(), remove,
@@ -99,6 +105,7 @@ func nodeInspectCommand() *cobra.Command {
 			{"Name", n.Name}, {"Role", string(n.Role)}, {"State", explained(string(n.State), n.Message)}, {"Availability", string(n.Availability)},
 			{"Address", n.Address}, {"Pod subnet", n.Subnet}, {"Kubernetes", n.Version}, {"Since", localTime(n.Created)}, {"Node key", string(n.Key)},
 			{"Attestation", explained(string(n.Attestation.State), n.Attestation.Message)}, {"Endorsement key", string(n.Attestation.EndorsementKey)},
+			{"Certificates expire", expiry(n.Expires)}, {"Keys at rest", n.KeysAtRest()},
 		}
 		if n.Raft != nil {
 			rows = append(rows, []string{"Manager", explained(n.ManagerStatus(), n.Raft.Message)}, []string{"Raft ID", n.Raft.ID})

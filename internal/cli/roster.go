@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ type operator struct {
 	*roster.Roster
 	cmd    *cobra.Command
 	config *rest.Config
+	rules  *clientcmd.ClientConfigLoadingRules // by which config was found; nil if it came from elsewhere
 }
 
 // withRoster gives cmd --kubeconfig and --timeout, and a body that calls Kubernetes.
@@ -32,7 +34,11 @@ func withRoster(cmd *cobra.Command, run func(ctx context.Context, o *operator, a
 	file := cmd.Flags().String("kubeconfig", "", "`FILE` that leads to the cluster (default: KUBECONFIG, else this machine's cluster)")
 	limit := timeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		config, err := operatorConfig(cmd, *file)
+		rules, err := kubeconfigRules(cmd, *file)
+		if err != nil {
+			return err
+		}
+		config, err := loadKubeconfig(rules)
 		if err != nil {
 			return err
 		}
@@ -40,12 +46,16 @@ func withRoster(cmd *cobra.Command, run func(ctx context.Context, o *operator, a
 		if err != nil {
 			return err
 		}
+		o.rules = rules
 		ctx, cancel := limit()
 		defer cancel()
 		o.warnOfLostQuorum(ctx)
 		err = run(ctx, o, args)
 		if request, ok := errors.AsType[*url.Error](err); ok && errors.As(request, new(*net.OpError)) {
 			return fmt.Errorf("%w; if that manager is down, put another's address in the kubeconfig", err)
+		}
+		if apierrors.IsUnauthorized(err) {
+			return fmt.Errorf("%w; if your kubeconfig has expired, or the authorities have been rotated, copy client/kubeconfig from a manager's data folder", err)
 		}
 		return err
 	}
@@ -55,11 +65,11 @@ func withRoster(cmd *cobra.Command, run func(ctx context.Context, o *operator, a
 func newOperator(cmd *cobra.Command, config *rest.Config) (*operator, error) {
 	config.QPS, config.Timeout = -1, time.Minute
 	r, err := roster.New(config)
-	return &operator{r, cmd, config}, err
+	return &operator{Roster: r, cmd: cmd, config: config}, err
 }
 
-// operatorConfig never takes ~/.kube/config, which is as likely to be another cluster's.
-func operatorConfig(cmd *cobra.Command, file string) (*rest.Config, error) {
+// kubeconfigRules never takes ~/.kube/config, which is as likely to be another cluster's.
+func kubeconfigRules(cmd *cobra.Command, file string) (*clientcmd.ClientConfigLoadingRules, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	if rules.ExplicitPath = file; file == "" && (os.Getenv("KUBECONFIG") == "" || cmd.Flags().Changed("data-dir")) {
 		dir, err := datadir.Find(dataDirFlag(cmd))
@@ -71,6 +81,18 @@ func operatorConfig(cmd *cobra.Command, file string) (*rest.Config, error) {
 		}
 		rules.ExplicitPath = dir.Kubeconfig()
 	}
+	return rules, nil
+}
+
+func operatorConfig(cmd *cobra.Command, file string) (*rest.Config, error) {
+	rules, err := kubeconfigRules(cmd, file)
+	if err != nil {
+		return nil, err
+	}
+	return loadKubeconfig(rules)
+}
+
+func loadKubeconfig(rules *clientcmd.ClientConfigLoadingRules) (*rest.Config, error) {
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
 	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
@@ -113,7 +135,19 @@ func (o *operator) changeRole(ctx context.Context, name string, role clusterapi.
 			return err
 		}
 	}
-	return o.AwaitRole(ctx, name, o.say)
+	if err := o.AwaitRole(ctx, name, o.say); err != nil || role == clusterapi.Manager {
+		return err
+	}
+	o.promptRotation(ctx, name)
+	return nil
+}
+
+// promptRotation speaks up if a machine that leaves has held the cluster's keys.
+func (o *operator) promptRotation(ctx context.Context, name string) {
+	settings, err := o.Settings(ctx)
+	if err == nil && slices.ContainsFunc(settings.Status.Keys.Holders, func(h clusterapi.KeyHolder) bool { return h.Name == name }) {
+		o.say("warning: " + name + " has held the keys of the authorities and the service accounts; replace them with 'slipway cluster ca rotate'")
+	}
 }
 
 // machineAddress accepts the one argument of a command that calls a machine's node port.

@@ -42,6 +42,8 @@ func statusCommand() *cobra.Command {
 			return fmt.Errorf("%s holds no cluster; start one with 'slipway up'", dir)
 		case cluster.Waiting:
 			return errors.New("this machine belongs to no cluster yet; use 'slipway cluster init' or 'slipway cluster join'")
+		case cluster.Locked:
+			return errors.New("this manager is locked; give it the key with 'slipway cluster unlock'")
 		case cluster.Stopped:
 			return errors.New("the cluster is not running; resume it with 'slipway up'")
 		case cluster.Crashed:

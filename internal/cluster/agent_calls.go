@@ -17,7 +17,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/nodepb"
 	"slipway.dev/slipway/internal/cluster/attest"
@@ -71,7 +73,7 @@ func (a *agent) Init(request *nodepb.InitRequest, stream nodepb.API_InitServer) 
 	}
 	r := a.m.record.get()
 	if err == nil && r.Kubeconfig == "" {
-		err = fault.Precondition.Errorf("the node has been demoted since, and no longer has the cluster's kubeconfig")
+		err = fault.Precondition.Errorf("the node has been demoted or locked since, and no longer has the cluster's kubeconfig")
 	}
 	if err != nil {
 		sendFailure(err)
@@ -174,6 +176,20 @@ func (a *agent) Enroll(ctx context.Context, request *nodepb.EnrollRequest) (*nod
 	}
 	response, err := office.desk.Enroll(ctx, attest.Fingerprint(key), request)
 	return response, statusOf(err)
+}
+
+// Report implements slipway.node.v1.Membership.
+func (a *agent) Report(ctx context.Context, request *nodepb.ReportRequest) (*nodepb.ReportResponse, error) {
+	office := a.office.Load()
+	if office == nil {
+		return nil, statusOf(errNoManager)
+	}
+	key, err := callersKey(ctx)
+	if err != nil {
+		return nil, statusOf(fault.Unauthenticated.Errorf("%w", err))
+	}
+	status := clusterapi.CertificatesStatus{KeysRevision: request.GetKeysRevision(), Expires: metav1.Unix(request.GetExpires(), 0)}
+	return new(nodepb.ReportResponse), statusOf(office.desk.Report(ctx, attest.Fingerprint(key), status))
 }
 
 func callersKey(ctx context.Context) ([]byte, error) {

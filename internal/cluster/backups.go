@@ -119,7 +119,7 @@ func (a archivist) take(ctx context.Context, w io.Writer, recipients []string) e
 	if contents.Revision, err = a.desk.Etcd.Snapshot(ctx, database); err != nil {
 		return err
 	}
-	if keys, _ := json.Marshal(a.desk.Keys); !bytes.Equal(keys, contents.Keys) {
+	if keys, _ := json.Marshal(a.desk.Keys()); !bytes.Equal(keys, contents.Keys) {
 		return errors.New("the cluster's keys changed while etcd's data was copied; try again")
 	}
 	return backup.Write(w, recipients, contents, database)
@@ -153,6 +153,6 @@ func (a archivist) describe(ctx context.Context) (c backup.Contents, err error) 
 	var errs [3]error
 	c.Charter, errs[0] = json.Marshal(r.Cluster)
 	c.Tuning, errs[1] = json.Marshal(r.Tuning)
-	c.Keys, errs[2] = json.Marshal(a.desk.Keys)
+	c.Keys, errs[2] = json.Marshal(a.desk.Keys())
 	return c, errors.Join(errs[:]...)
 }

@@ -94,7 +94,7 @@ func (a *agent) admitAdministrator(ctx context.Context) (archivist, error) {
 	if len(chain) == 0 {
 		return archivist{}, fault.Unauthenticated.Errorf("present an administrator's client certificate")
 	}
-	options := x509.VerifyOptions{Roots: office.desk.Keys.Client.Pool(), Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	options := x509.VerifyOptions{Roots: office.desk.Keys().Client.Pool(), Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}

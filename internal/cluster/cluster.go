@@ -100,8 +100,10 @@ func (o Options) supervise(ctx context.Context, report func(Event)) error {
 			return err
 		}
 	}
-	m, err := newMachine(o, report)
-	if err != nil {
+	m, err := newMachine(ctx, o, report)
+	if ctx.Err() != nil && err != nil {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer m.close()

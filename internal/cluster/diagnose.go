@@ -43,7 +43,7 @@ func Diagnose(ctx context.Context, o Options, status Status, settingsErr error) 
 		return append(findings, damaged...)
 	}
 	r := keeper.get()
-	if hasEtcdData(o.Dir) && !exists(o.Dir.KeyringFile()) {
+	if hasEtcdData(o.Dir) && !exists(o.Dir.KeyringFile()) && !exists(o.Dir.LockedFile()) {
 		findings = append(findings, doctor.Data.Found(doctor.Problem, "restore it from a backup", "%s is missing, and the cluster's Secrets cannot be read without it", o.Dir.KeyringFile()))
 	}
 	if len(status.Components) > 0 {
@@ -81,6 +81,8 @@ func (o Options) diagnoseState(status Status) []doctor.Finding {
 		return found(doctor.Problem, "start it with "+start, "this machine is stopped")
 	case Crashed:
 		return found(doctor.Problem, "read "+log+", and start it again with "+start, "the supervisor has crashed or was killed")
+	case Locked:
+		return found(doctor.Problem, "give it the key with 'sudo slipway cluster unlock'", "this manager is locked")
 	case Waiting:
 		return found(doctor.Warning, "use 'slipway cluster init' or 'slipway cluster join'", "this machine belongs to no cluster yet")
 	}
@@ -180,7 +182,7 @@ func (o Options) diagnoseStore(ctx context.Context, status Status) []doctor.Find
 		return doctor.CheckAPI(ctx, config)
 	}
 	files := filepath.Join(o.Dir.Keys(), controlplane.APIServer, "etcd")
-	pair, pairErr := tls.LoadX509KeyPair(files+".crt", files+".key")
+	pair, pairErr := tls.LoadX509KeyPair(files+".pem", files+".pem")
 	roots, rootsErr := os.ReadFile(files + "-ca.crt")
 	if err := errors.Join(pairErr, rootsErr); err != nil {
 		return []doctor.Finding{doctor.Etcd.Found(doctor.Skipped, "", "the API server's credentials cannot be read: %v", err)}

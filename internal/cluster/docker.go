@@ -55,7 +55,7 @@ func (m *machine) serveDockerSocket(ctx context.Context, path string) error {
 	transport := &http.Transport{DialTLSContext: m.dialAsAdmin, IdleConnTimeout: time.Minute}
 	defer transport.CloseIdleConnections()
 	server := &http.Server{ReadHeaderTimeout: 20 * time.Second, Handler: &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1,
+		Transport: patient{transport, m}, FlushInterval: -1,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			// The prefix is how the server tells Docker's routes from its others.
 			if !strings.HasPrefix(r.Out.URL.Path, "/v1.") {
@@ -71,6 +71,30 @@ func (m *machine) serveDockerSocket(ctx context.Context, path string) error {
 	}}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	return server.Serve(listener)
+}
+
+// patient waits out the restarts of a rotation for the requests by which docker follows one, since it gives up at the first failure.
+type patient struct {
+	http.RoundTripper
+	m *machine
+}
+
+func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
+	follows := request.Method == http.MethodGet && (strings.HasSuffix(request.URL.Path, "/swarm") || strings.HasSuffix(request.URL.Path, "/nodes"))
+	for {
+		reply, err := p.RoundTripper.RoundTrip(request)
+		if !follows || p.m.keys.Load().Rotation == nil || (err == nil && reply.StatusCode == http.StatusOK) {
+			return reply, err
+		}
+		if err == nil {
+			_ = reply.Body.Close()
+		}
+		select {
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 func listenPrivately(ctx context.Context, path string, owner *datadir.Owner) (net.Listener, error) {

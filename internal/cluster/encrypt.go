@@ -14,6 +14,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/membership"
+	"slipway.dev/slipway/internal/cluster/node"
 	"slipway.dev/slipway/internal/cluster/wireguard"
 )
 
@@ -56,17 +57,14 @@ func (f *follower) encrypt(ctx context.Context, view *membership.View) {
 	}}
 	defer e.writes.Wait()
 	go view.Repeat(ctx, encryptPeriod, e.wake)
-	var last string
+	complain := membership.Complainer(ctx, "encryption")
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-woken:
 		}
-		if err := e.pass(ctx); err != nil && ctx.Err() == nil && err.Error() != last {
-			last = err.Error()
-			slog.Warn("will try again", "controller", "encryption", "error", err)
-		}
+		complain(e.pass(ctx))
 	}
 }
 
@@ -138,7 +136,7 @@ func (e *encrypter) publish(ctx context.Context, annotation string) {
 		defer e.writing.Store(false)
 		limited, cancel := context.WithTimeout(ctx, publishTimeout)
 		defer cancel()
-		err := e.node.Annotate(limited, wireguard.Annotation, annotation)
+		err := node.Annotate(limited, e.credentials.Load().Node.Kubelet, e.Settings.NodeName, wireguard.Annotation, annotation)
 		if e.cleared.Store(err == nil && annotation == ""); err != nil && ctx.Err() == nil {
 			slog.Warn("could not publish the WireGuard keys", "error", err)
 			select {

@@ -5,7 +5,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net/netip"
 	"slices"
 	"sync"
@@ -29,7 +28,8 @@ type follower struct {
 	*machine
 	roster  *roster.Roster
 	raft    *etcd.Client // nil on a worker
-	renewAt time.Time    // of a worker's credentials
+	issued  issued
+	refused atomic.Bool // a manager has just turned this worker's credentials down
 }
 
 // addFollower also runs beside, if given, on the same view.
@@ -49,14 +49,12 @@ func (m *machine) addFollower(f *follower, needs string, beside func(context.Con
 				both.Go(func() { beside(ctx, view) })
 			}
 			both.Go(func() { f.encrypt(ctx, view) })
-			var last string
+			both.Go(func() { f.keepRenewing(ctx, view) })
+			complain := membership.Complainer(ctx, following)
 			view.Repeat(ctx, followPeriod, func() {
 				err := f.connect(ctx, view.Members())
 				connected.Store(err == nil)
-				if err = errors.Join(err, f.tune(ctx, view), f.renew(ctx, view)); err != nil && ctx.Err() == nil && err.Error() != last {
-					last = err.Error()
-					slog.Warn("will try again", "controller", following, "error", err)
-				}
+				complain(errors.Join(err, f.tune(ctx, view)))
 			})
 			return nil
 		},
@@ -110,34 +108,12 @@ func (m *machine) isPeer(address netip.Addr) bool {
 	return peers != nil && slices.ContainsFunc(*peers, func(p network.Peer) bool { return p.Underlay == address || p.Address() == address })
 }
 
-// renew gets a worker its next ticket while the last still works, so that nothing stops if no manager answers.
-func (f *follower) renew(ctx context.Context, view *membership.View) error {
-	self := view.Member(f.Settings.NodeName)
-	if f.raft != nil || (self != nil && self.Spec.Key == f.fingerprint() && self.Spec.Role == clusterapi.Worker && time.Now().Before(f.renewAt)) {
-		return nil
-	}
-	ticket, err := f.askForTicket(ctx, f.renewal())
-	if errors.As(err, new(refusal)) && (self == nil || self.Spec.Key != f.fingerprint()) {
-		f.end(err)
-	} else if err == nil {
-		f.ticket = &ticket
-		f.end(errChanged)
-	}
-	return err
-}
-
 // tune restarts the components whose flags the settings have changed.
 func (f *follower) tune(ctx context.Context, view *membership.View) error {
 	have, want, name := f.record.get().Tuning, controlplane.TuningOf(view.Settings()), f.Settings.NodeName
 	var stale []string
 	if want.Heartbeat != have.Heartbeat {
-		stale = append(stale, node.Kubelet)
-	}
-	if want.Heartbeat != have.Heartbeat || want.CertExpiry != have.CertExpiry {
-		stale = append(stale, controlplane.ControllerManager)
-	}
-	if want.CertExpiry != have.CertExpiry {
-		f.renewAt = time.Time{}
+		stale = append(stale, node.Kubelet, controlplane.ControllerManager)
 	}
 	switch digest := membership.Digest(want.Raft); {
 	case digest == membership.Digest(have.Raft):
@@ -166,32 +142,4 @@ func (f *follower) reportTuning(ctx context.Context, self *clusterapi.ClusterMem
 		return nil
 	}
 	return f.roster.PatchMember(ctx, self.Name, "status", "tuning", digest)
-}
-
-// reload writes the keys and configuration afresh, and restarts those of the named components that run here.
-func (m *machine) reload(names ...string) error {
-	r := m.record.get()
-	var components []supervisor.Component
-	if r.Role == clusterapi.Manager {
-		manager := m.manager
-		manager.Tuning = r.Tuning
-		var err error
-		if components, err = manager.Components(); err != nil {
-			return err
-		}
-	}
-	if m.node != nil {
-		m.node.Heartbeat = r.Tuning.Heartbeat.Duration
-		more, err := m.node.Components()
-		if err != nil {
-			return err
-		}
-		components = append(components, more...)
-	}
-	for _, component := range components {
-		if slices.Contains(names, component.Name) {
-			m.supervisor.Load().Replace(component)
-		}
-	}
-	return nil
 }

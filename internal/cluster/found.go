@@ -120,7 +120,7 @@ func (m *machine) found(charter membership.Charter, secretsKey []byte, at arriva
 		return err
 	}
 	keys.SecretKeys[0].Secret = secretsKey
-	admin, err := controlplane.Config{Keys: keys, ClusterName: charter.Name}.Access(controlplane.AdminUser)
+	admin, err := controlplane.Config{Keys: keys, ClusterName: charter.Name}.AdminAccess()
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (m *machine) found(charter membership.Charter, secretsKey []byte, at arriva
 	}
 	admin.Server = "https://" + net.JoinHostPort(server, fmt.Sprint(m.Settings.APIPort))
 	kubeconfig, err := admin.Kubeconfig()
-	if err := errors.Join(err, keys.Save(m.Dir.KeyringFile())); err != nil {
+	if err := errors.Join(err, m.vault.SaveKeyring(keys)); err != nil {
 		return err
 	}
 	return m.record.change(func(r *record) {

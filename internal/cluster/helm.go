@@ -17,7 +17,8 @@ const (
 
 // writeClientCertificate gives the caller a certificate for clients that cannot send a token, such as Helm 2.
 func (m *machine) writeClientCertificate() error {
-	pair, err := m.manager.Keys.SlipwayClient.Issue(pki.Subject{Name: adminAccount, Client: true})
+	manager := m.manager.Present()
+	pair, err := manager.Keys.SlipwayClient.Issue(pki.Subject{Name: adminAccount, Client: true, Lifetime: max(manager.Tuning.Lifetime(), pki.LeafLifetime)})
 	if err != nil {
 		return err
 	}

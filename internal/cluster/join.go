@@ -36,6 +36,9 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+// isRemoval reports whether a member was refused because it has no record.
+func isRemoval(err error) bool { return fault.KindOf(err) == fault.Unauthenticated }
+
 // postponed is a manager's request to ask again.
 type postponed struct{ error }
 
@@ -144,7 +147,12 @@ func (m *machine) enlist(ctx context.Context) (ticket membership.Ticket, err err
 		return ticket, err
 	}
 	if ticket.Keys != nil {
-		if err := ticket.Keys.Save(m.Dir.KeyringFile()); err != nil {
+		if ticket.UnlockKey != "" {
+			if err := m.vault.Encrypt(ticket.UnlockKey, nil); err != nil {
+				return ticket, err
+			}
+		}
+		if err := m.vault.SaveKeyring(ticket.Keys); err != nil {
 			return ticket, err
 		}
 	}

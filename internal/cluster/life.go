@@ -161,12 +161,15 @@ func (m *machine) resign() error {
 }
 
 func (m *machine) removeManager() error {
-	paths := []string{m.Dir.Path(controlplane.Etcd), m.Dir.KeyringFile(), m.Dir.Path(replacedFolder), m.Dir.Path("client"), m.Dir.Path("cache")}
+	paths := []string{m.Dir.Path(controlplane.Etcd), m.Dir.Path(replacedFolder), m.Dir.Path("client"), m.Dir.Path("cache")}
 	inUse, _ := os.ReadDir(m.Dir.Keys())
 	for _, entry := range inUse {
 		paths = append(paths, filepath.Join(m.Dir.Keys(), entry.Name()))
 	}
-	return removeAll(paths...)
+	if err := errors.Join(removeAll(paths...), m.vault.SaveKeyring(nil)); err != nil {
+		return err
+	}
+	return m.vault.Decrypt()
 }
 
 // forget undoes an init or a join that failed. etcd's data goes first, then the record,

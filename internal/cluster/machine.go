@@ -7,9 +7,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,13 +24,16 @@ import (
 	"slipway.dev/slipway/internal/cluster/membership"
 	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/node"
+	"slipway.dev/slipway/internal/cluster/pki"
 	"slipway.dev/slipway/internal/cluster/supervisor"
+	"slipway.dev/slipway/internal/cluster/vault"
 )
 
 // machine gathers the components of the role that this machine has.
 type machine struct {
 	Options
 	ownEngine engine.Engine // Engine, before any components took the place of its programs
+	vault     *vault.Vault
 	key       tls.Certificate
 	record    *recordKeeper
 	board     *board
@@ -36,28 +41,38 @@ type machine struct {
 	node      *node.Node // nil if no pods run here; it outlasts a change of role, and so do they
 
 	// Of the present run.
-	manager    controlplane.Config // unset on a worker
-	components []supervisor.Component
-	supervisor atomic.Pointer[supervisor.Supervisor]
-	peers      atomic.Pointer[[]network.Peer]
-	end        context.CancelCauseFunc
-	ticket     *membership.Ticket // for the next run, if one was got ahead
+	manager     controlplane.Config // unset on a worker
+	components  []supervisor.Component
+	server      supervisor.Component
+	keys        atomic.Pointer[pki.Keyring]            // those in force on a manager; manager has those of the start
+	credentials atomic.Pointer[membership.Credentials] // the node's
+	writing     sync.Mutex                             // held while the files of keys are written
+	supervisor  atomic.Pointer[supervisor.Supervisor]
+	peers       atomic.Pointer[[]network.Peer]
+	end         context.CancelCauseFunc
+	ticket      *membership.Ticket // for the next run, if one was got ahead
 }
 
-func newMachine(o Options, report func(Event)) (*machine, error) {
-	m := &machine{Options: o, ownEngine: o.Engine}
-	pair, err := nodeKey(o.Dir)
+// newMachine returns once the machine's keys are unlocked.
+func newMachine(ctx context.Context, o Options, report func(Event)) (m *machine, err error) {
+	m = &machine{Options: o, ownEngine: o.Engine}
+	m.board = newBoard(Status{DataDir: o.Dir, Engine: o.Engine, StartedAt: time.Now().UTC().Truncate(time.Second)}, report)
+	if m.vault, err = vault.Open(o.Dir); err != nil {
+		return nil, err
+	}
+	if err := m.awaitUnlock(ctx); err != nil {
+		return nil, err
+	}
+	pair, err := m.vault.NodeKey()
 	if err == nil {
 		m.key, err = pair.TLS()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the node key in %s: %w", o.Dir.Path("pki"), err)
 	}
-	status := Status{DataDir: o.Dir, Engine: o.Engine, StartedAt: time.Now().UTC().Truncate(time.Second)}
 	if agent := o.Settings.Agent; agent != nil {
-		status.Agent = &AgentStatus{Listen: agent.Listen, Key: m.fingerprint()}
+		m.board.status.Agent = &AgentStatus{Listen: agent.Listen, Key: m.fingerprint()}
 	}
-	m.board = newBoard(status, report)
 	m.record, err = loadRecord(o.Dir)
 	return m, err
 }
@@ -97,18 +112,24 @@ func (m *machine) assemble(ctx context.Context) error {
 
 func (m *machine) assembleManager(ctx context.Context) error {
 	r := m.record.get()
-	keys, err := controlplane.OpenKeyring(m.Dir)
+	keys, err := m.vault.Keyring()
+	if errors.Is(err, fs.ErrNotExist) {
+		keys, err = controlplane.OpenKeyring(m.Dir)
+	}
 	if err != nil {
 		return err
 	}
+	m.keys.Store(keys)
 	m.manager = controlplane.Config{
 		Dir: m.Dir, Engine: m.Engine, Keys: keys, Name: m.Settings.NodeName, Ports: m.ports(),
 		Hosts: append(m.Settings.hosts(), r.Cluster.Hosts...), ServiceRange: r.Cluster.Ranges.Services,
-		ClusterName: r.Cluster.Name, Tuning: r.Tuning, Peer: r.Address, RaftPeers: r.RaftPeers,
+		ClusterName: r.Cluster.Name, Tuning: r.Tuning, Peer: r.Address, RaftPeers: r.RaftPeers, Key: m.fingerprint(), Revoked: r.Revoked,
 		Grants: []controlplane.Grant{{User: serverUser, Role: "cluster-admin"}, {User: adminImpersonation, Role: "cluster-admin"}},
 	}
 	if r.Address.IsValid() {
 		m.manager.Hosts = append(m.manager.Hosts, r.Address.String())
+	} else {
+		m.manager.Ports.Authorizer = 0 // there can be no other machine to ask about
 	}
 	if listen := m.Settings.Listen.Addr(); listen.IsUnspecified() {
 		m.manager.Bind = listen
@@ -116,6 +137,12 @@ func (m *machine) assembleManager(ctx context.Context) error {
 	if m.WithNode() {
 		m.manager.Advertise = m.network().Address()
 		m.manager.Grants = append(m.manager.Grants, nodeGrants...)
+	}
+	started := m.manager
+	m.manager.Latest = func() controlplane.Config {
+		now, r := started, m.record.get()
+		now.Keys, now.Tuning, now.Revoked = m.keys.Load(), r.Tuning, r.Revoked
+		return now
 	}
 	if m.components, err = m.manager.Components(); err != nil {
 		return err
@@ -163,8 +190,9 @@ func (m *machine) describe(status *Status) {
 }
 
 func (m *machine) writeKubeconfig() error {
-	admin, err := m.manager.Access(controlplane.AdminUser)
-	if err != nil {
+	admin, err := m.manager.Present().AdminAccess()
+	folder, _, folderErr := m.clientFolder()
+	if err := errors.Join(err, folderErr); err != nil {
 		return err
 	}
 	kubeconfig, err := admin.Kubeconfig()
@@ -175,7 +203,7 @@ func (m *machine) writeKubeconfig() error {
 		return err
 	}
 	// The folder as well, because kubectl makes a lock file beside the kubeconfig.
-	return chown(m.Dir.Path("client"), m.Settings.Caller)
+	return chown(folder, m.Settings.Caller)
 }
 
 // addRelay serves the API on the addresses that need it besides loopback, since the API server binds only one.

@@ -45,21 +45,35 @@ func (m *machine) addManagement() error {
 		return err
 	}
 	manager, r := m.manager, m.record.get()
-	desk := &membership.Desk{Roster: members, Etcd: raft, Cluster: r.Cluster, Keys: manager.Keys}
-	desk.Equip = func(ctx context.Context, member *clusterapi.ClusterMember, lifetime time.Duration) (membership.Credentials, error) {
-		return equip(ctx, manager, desk, member, lifetime)
+	desk := &membership.Desk{Roster: members, Etcd: raft, Cluster: r.Cluster, Keys: m.keys.Load}
+	desk.Equip = func(ctx context.Context, member *clusterapi.ClusterMember, keys *pki.Keyring, tuning controlplane.Tuning) (membership.Credentials, error) {
+		manager := manager
+		manager.Keys, manager.Tuning = keys, tuning
+		return equip(ctx, manager, desk, member)
 	}
+	porter := &membership.Porter{Desk: desk}
 	period := 30 * time.Second
 	if r.Address.IsValid() {
 		period = followPeriod
-		m.components = append(m.components, supervisor.Component{Name: "standing", Run: func(ctx context.Context) error { return m.watchStanding(ctx, raft) }})
+		authorizer, err := manager.Authorizer(porter.IsMember)
+		if err != nil {
+			return err
+		}
+		m.components = append(m.components, authorizer, supervisor.Component{Name: "standing", Run: func(ctx context.Context) error { return m.watchStanding(ctx, raft) }})
 	}
 	m.components = append(m.components,
 		// The server installs the definitions of the records, so on a first start this waits for it.
 		supervisor.Component{Name: registration, Needs: []string{controlplane.Roles}, Ready: func(ctx context.Context) error { return m.register(ctx, desk) }})
-	m.addFollower(&follower{machine: m, roster: members, raft: raft}, registration, func(ctx context.Context, view *membership.View) {
+	f := &follower{machine: m, roster: members, raft: raft, issued: issuedNow(manager.Keys.Revision, r.Tuning.Lifetime(), time.Now().Add(r.Tuning.Lifetime()))}
+	if manager.Keys.External != nil {
+		f.issued.due = time.Time{} // it starts with certificates of its own making
+	}
+	m.addFollower(f, registration, func(ctx context.Context, view *membership.View) {
 		steward := &membership.Steward{Desk: desk, Name: manager.Name}
+		porter.View.Store(view)
 		var both sync.WaitGroup
+		both.Go(func() { f.keepLocked(ctx, view) })
+		both.Go(func() { steward.RotateKeys(ctx, view, min(period, 10*time.Second)) })
 		both.Go(func() { steward.Audit(ctx, view) })
 		steward.Run(ctx, view, period)
 		both.Wait()
@@ -106,6 +120,7 @@ func (m *machine) register(ctx context.Context, desk *membership.Desk) error {
 	_, err = desk.Roster.ChangeSettings(ctx, func(s *clusterapi.ClusterSettings) error {
 		s.Status = clusterapi.SettingsStatus{
 			Name: r.Cluster.Name, ClusterID: hex.EncodeToString(r.Cluster.ID), OwnerID: hex.EncodeToString(r.Cluster.OwnerID), ConformanceMode: r.Cluster.Conformance,
+			Keys: s.Status.Keys,
 		}
 		return nil
 	})
@@ -129,21 +144,31 @@ func (m *machine) noteSeat(ctx context.Context, raft *etcd.Client) (etcd.Status,
 	if _, ok := group.At(url); !ok {
 		err = raft.Move(ctx, status.Header.ID, url)
 	}
-	return status, errors.Join(err, m.record.change(func(r *record) { r.RaftID, r.Pins = status.Header.ID, membership.Pins(m.manager.Keys) }))
+	return status, errors.Join(err, m.record.change(func(r *record) { r.RaftID, r.Pins = status.Header.ID, membership.Pins(m.keys.Load()) }))
 }
 
 // openOffice sends the roots along with the certificate, because a joining machine has only the hash of one.
+// A worker that was off during a rotation has that of a former root.
 func (m *machine) openOffice(desk *membership.Desk) error {
-	pair, err := desk.Keys.Serving.Issue(pki.Subject{Name: m.Settings.NodeName, Hosts: []string{nodepb.ManagerName}})
+	manager := m.manager.Present()
+	serving := manager.Keys.Serving
+	pair, err := serving.Issue(pki.Subject{Name: m.Settings.NodeName, Hosts: []string{nodepb.ManagerName}, Lifetime: manager.Tuning.Lifetime()})
 	if err != nil {
 		return err
 	}
 	certificate, err := pair.TLS()
-	certificate.Certificate = slices.Concat(certificate.Certificate, desk.Keys.Serving.Roots())
+	certificate.Certificate = slices.Concat(certificate.Certificate, serving.Roots(), serving.FormerRoots())
 	if err == nil {
 		m.agent.office.Store(&office{desk, certificate})
 	}
 	return err
+}
+
+func (m *machine) renewOffice() error {
+	if m.agent == nil || m.agent.office.Load() == nil {
+		return nil
+	}
+	return m.openOffice(m.agent.office.Load().desk)
 }
 
 // watchStanding learns of a demotion, which stops this machine's own etcd and API server before they can tell.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -19,7 +18,6 @@ import (
 	"slipway.dev/slipway/internal/cluster/membership"
 	"slipway.dev/slipway/internal/cluster/network"
 	"slipway.dev/slipway/internal/cluster/node"
-	"slipway.dev/slipway/internal/cluster/pki"
 	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/cluster/supervisor"
 	"slipway.dev/slipway/internal/cluster/volume"
@@ -30,9 +28,6 @@ const (
 	volumesUser  = "system:slipway:volumes"
 	balancerUser = "system:slipway:load-balancer"
 	memberUser   = "system:slipway:member"
-
-	// nodeGroup and a node's name make a group that is in each of its certificates, by which they can all be told.
-	nodeGroup = "system:slipway:node:"
 )
 
 var nodeGrants = []controlplane.Grant{
@@ -50,12 +45,13 @@ var nodeGrants = []controlplane.Grant{
 
 // addOwnNode is addNode for a manager, which issues its own credentials.
 func (m *machine) addOwnNode(ctx context.Context) error {
-	credentials, credentialsErr := issue(m.manager, m.Settings.NodeName, m.network().Address(), pki.LeafLifetime)
+	credentials, credentialsErr := m.ownCredentials(ctx, m.manager, false)
 	client, err := m.manager.SupervisorClient()
 	if err := errors.Join(credentialsErr, err); err != nil {
 		return err
 	}
-	if err := m.addNode(ctx, credentials, controlplane.Roles); err != nil {
+	m.credentials.Store(&credentials)
+	if err := m.addNode(ctx, controlplane.Roles); err != nil {
 		return err
 	}
 	m.components = append(m.components, supervisor.Component{Name: "role", Needs: []string{node.Kubelet}, Ready: func(ctx context.Context) error {
@@ -65,8 +61,8 @@ func (m *machine) addOwnNode(ctx context.Context) error {
 }
 
 // addNode adds what runs pods. api names the component after which the API server accepts the credentials.
-func (m *machine) addNode(ctx context.Context, credentials membership.Credentials, api string) error {
-	r, granted := m.record.get(), []string{api}
+func (m *machine) addNode(ctx context.Context, api string) error {
+	r, credentials, granted := m.record.get(), m.followCredentials(), []string{api}
 	config := node.Config{
 		Dir: m.Dir, Engine: m.Engine, Name: m.Settings.NodeName, Domain: controlplane.Domain,
 		Network: m.network(), Listen: m.Settings.Listen.Addr(),
@@ -102,36 +98,6 @@ func (m *machine) addNode(ctx context.Context, credentials membership.Credential
 		}.Run},
 	)
 	return nil
-}
-
-// equip gives a worker what a manager gives itself.
-func equip(ctx context.Context, manager controlplane.Config, desk *membership.Desk, member *clusterapi.ClusterMember, lifetime time.Duration) (membership.Credentials, error) {
-	subnet, err := netip.ParsePrefix(member.Spec.Subnet)
-	if err := errors.Join(err, publishDNS(ctx, desk, member)); err != nil {
-		return membership.Credentials{}, err
-	}
-	manager.Ports.API = uint16(member.Spec.APIPort)
-	return issue(manager, member.Name, network.Peer{Subnet: subnet}.Address(), lifetime)
-}
-
-func issue(manager controlplane.Config, name string, address netip.Addr, lifetime time.Duration) (membership.Credentials, error) {
-	var errs []error
-	access := func(user string, groups ...string) pki.Access {
-		access, err := manager.AccessFor(pki.Subject{Name: user, Groups: append(groups, nodeGroup+name), Lifetime: lifetime})
-		errs = append(errs, err)
-		return access
-	}
-	user := "system:node:" + name
-	// For its address alone: with a name of the API server's, it could pose as that.
-	serving, err := manager.Keys.Serving.Issue(pki.Subject{Name: user, Hosts: []string{address.String()}, Lifetime: lifetime})
-	credentials := membership.Credentials{
-		Node: node.Credentials{
-			Kubelet: access(user, "system:nodes"), Proxy: access("system:kube-proxy"), DNS: access(dnsUser),
-			Serving: serving, Clients: manager.Keys.Client.Bundle,
-		},
-		Member: access(memberUser), Volumes: access(volumesUser), Balancer: access(balancerUser),
-	}
-	return credentials, errors.Join(append(errs, err)...)
 }
 
 func publishDNS(ctx context.Context, desk *membership.Desk, member *clusterapi.ClusterMember) error {

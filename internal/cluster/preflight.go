@@ -116,6 +116,7 @@ func (o Options) listeners() []listener {
 	if agent := o.Settings.Agent; agent != nil {
 		all = append(all,
 			listener{"agent", "TCP", agent.Listen, "--listen"},
+			listener{controlplane.Authorizer, "TCP", local(ports.Authorizer), ""},
 			listener{"overlay", "UDP", netip.AddrPortFrom(netip.IPv4Unspecified(), network.OverlayPort), ""})
 		for _, port := range wireguard.Ports {
 			all = append(all, listener{"WireGuard", "UDP", netip.AddrPortFrom(netip.IPv4Unspecified(), port), ""})

@@ -16,7 +16,6 @@ import (
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/etcd"
 	"slipway.dev/slipway/internal/cluster/membership"
-	"slipway.dev/slipway/internal/cluster/pki"
 )
 
 const recordVersion = 1
@@ -36,6 +35,8 @@ type record struct {
 
 	RaftID    etcd.ID `json:"raftID,string,omitempty"`
 	RaftPeers string  `json:"raftPeers,omitempty"`
+	// Revoked are the former managers, whom etcd must refuse before the list can be read from it.
+	Revoked []clusterapi.Fingerprint `json:"revoked,omitempty"`
 
 	// Request is the digest of the call that made the machine a member, and Kubeconfig its answer if it was Init.
 	Request    string `json:"request,omitempty"`
@@ -103,20 +104,6 @@ func (k *recordKeeper) erase() error {
 	defer k.mu.Unlock()
 	k.now = record{}
 	return os.RemoveAll(recordFile(k.dir))
-}
-
-// nodeKey returns the key by which this machine is known, and makes it on first use.
-func nodeKey(dir datadir.Dir) (pki.Pair, error) {
-	path := dir.Path("pki", "node.pem")
-	data, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return pki.Pair{Cert: string(data), Key: string(data)}, err
-	}
-	pair, err := pki.NewNodeKey()
-	if err != nil {
-		return pair, err
-	}
-	return pair, datadir.File{Data: []byte(pair.Cert + pair.Key), Durable: true}.Write(path)
 }
 
 func exists(path string) bool {

@@ -147,6 +147,13 @@ func (v *revival) finish(ctx context.Context, next record) (done Revival, err er
 		func() error { return v.Settings.save(v.Dir) },
 		func() error { return (&recordKeeper{dir: v.Dir}).change(func(r *record) { *r = next }) },
 		func() error { return swap(v.Dir.Path(componentsFolder), os.Rename) },
+		func() error {
+			// Restored keys take the place of locked ones, whose unlock key may be what was lost.
+			if !exists(v.staged(filepath.Base(v.Dir.KeyringFile()))) {
+				return nil
+			}
+			return setAside(v.Dir.LockedFile(), os.Rename)
+		},
 		func() error { return swap(v.Dir.KeyringFile(), os.Link) },
 		func() error { return swap(v.Dir.Path(controlplane.Etcd), os.Rename) },
 		func() error { return unix.Syncfs(int(v.lock.Fd())) },

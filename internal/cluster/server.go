@@ -34,17 +34,31 @@ const (
 // processes could read the server's memory, and no distribution hands it out.
 var serverAccount = datadir.Owner{UID: 60900, GID: 60900}
 
+// writeServerKeys returns the stamp of what it wrote.
+func (m *machine) writeServerKeys() (string, error) {
+	manager := m.manager.Present()
+	access, err := manager.Access(serverUser)
+	if err != nil {
+		return "", err
+	}
+	folder := &pki.Folder{Path: filepath.Join(m.Dir.Keys(), Server)}
+	if host.Root() {
+		folder.Owner = &serverAccount
+	}
+	folder.Kubeconfig("client", access)
+	folder.File("client-ca.crt", manager.Keys.SlipwayClient.Bundle)
+	return supervisor.Stamp(access.Trust, manager.Keys.SlipwayClient.Bundle), errors.Join(folder.Err(), os.Chmod(folder.Path, 0o711))
+}
+
 func (m *machine) addServer() error {
-	access, accessErr := m.manager.Access(serverUser)
+	stamp, keysErr := m.writeServerKeys()
 	client, clientErr := m.manager.SupervisorClient()
 	self, selfErr := os.Executable()
-	folder := &pki.Folder{Path: m.Dir.Keys()}
-	kubeconfig, cache := folder.Kubeconfig("server/client", access), m.Dir.Path("cache")
-	clientCA := filepath.Join(filepath.Dir(kubeconfig), "client-ca.crt")
-	caErr := datadir.File{Data: []byte(m.manager.Keys.SlipwayClient.Bundle)}.Write(clientCA)
-	if err := errors.Join(accessErr, clientErr, selfErr, folder.Err(), caErr); err != nil {
+	if err := errors.Join(keysErr, clientErr, selfErr); err != nil {
 		return err
 	}
+	kubeconfig, clientCA := filepath.Join(m.Dir.Keys(), Server, "client.kubeconfig"), filepath.Join(m.Dir.Keys(), Server, "client-ca.crt")
+	cache := m.Dir.Path("cache")
 	process := supervisor.Process{
 		Dir: m.Dir, Name: Server, Path: self,
 		Args: []string{"slipway", "server", "--kubeconfig", kubeconfig, "--namespace", serverNamespace, "--listen", m.Settings.Listen.String(), "--cache-dir", cache, "--client-ca", clientCA},
@@ -70,13 +84,11 @@ func (m *machine) addServer() error {
 		if process.Path, err = host.Runnable(self, serverAccount, m.Dir.Path("run", "slipway")); err != nil {
 			return err
 		}
-		if err := errors.Join(chown(kubeconfig, process.User), chown(clientCA, process.User), os.Chmod(filepath.Dir(kubeconfig), 0o711)); err != nil {
-			return err
-		}
 		process.Enter = host.Confine(serverAccount, append(paths, process.Path)...)
 	}
-	m.components = append(m.components, supervisor.Component{
+	m.server = supervisor.Component{
 		Name:  Server,
+		Stamp: stamp,
 		Needs: []string{controlplane.Roles},
 		Run: func(ctx context.Context) error {
 			if err := makeCache(cache, process.User); err != nil {
@@ -85,7 +97,8 @@ func (m *machine) addServer() error {
 			return process.Run(ctx)
 		},
 		Ready: func(ctx context.Context) error { return m.connect(ctx, client) },
-	})
+	}
+	m.components = append(m.components, m.server)
 	return nil
 }
 

@@ -31,6 +31,7 @@ const (
 	Stopped  State = "stopped"
 	Crashed  State = "crashed" // its supervisor ended without cleaning up
 	Waiting  State = "waiting" // blank, until it is initialised or joined
+	Locked   State = "locked"  // until it is given the unlock key
 	Starting State = "starting"
 	Ready    State = "ready"
 	Degraded State = "degraded" // a component that was ready is not
@@ -109,6 +110,9 @@ func WaitReady(ctx context.Context, dir datadir.Dir) (Status, error) {
 		status, err := ReadStatus(dir)
 		if err != nil || status.State == Ready {
 			return status, err
+		}
+		if status.State == Locked {
+			return status, errors.New(status.Message)
 		}
 		if !status.Running() {
 			return status, errors.New("the cluster stopped meanwhile; run this again")

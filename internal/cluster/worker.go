@@ -4,12 +4,12 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -25,13 +25,15 @@ func (m *machine) assembleWorker(ctx context.Context, ticket membership.Ticket) 
 	if ticket.Credentials == nil {
 		return errors.New("the manager sent no credentials")
 	}
-	config := ticket.Credentials.Member.RESTConfig()
+	m.credentials.Store(ticket.Credentials)
+	config := m.followCredentials().Member.RESTConfig()
 	members, membersErr := roster.New(config)
 	client, err := rest.HTTPClientFor(config)
 	if err := errors.Join(membersErr, err); err != nil {
 		return err
 	}
 	local := netip.AddrPortFrom(loopback, m.Settings.APIPort)
+	f := &follower{machine: m, roster: members, issued: issuedNow(ticket.KeysRevision, ticket.Lifetime, ticket.Credentials.Expires())}
 	check := func(ctx context.Context, address netip.AddrPort) error {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address.String()+"/readyz", nil)
 		if err != nil {
@@ -39,8 +41,12 @@ func (m *machine) assembleWorker(ctx context.Context, ticket membership.Ticket) 
 		}
 		reply, err := client.Do(request)
 		if err != nil {
+			if errors.As(err, new(*tls.CertificateVerificationError)) {
+				f.refused.Store(true)
+			}
 			return err
 		}
+		f.refused.Store(reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden)
 		if _ = reply.Body.Close(); reply.StatusCode != http.StatusOK {
 			return fmt.Errorf("it answered %s", reply.Status)
 		}
@@ -57,8 +63,8 @@ func (m *machine) assembleWorker(ctx context.Context, ticket membership.Ticket) 
 		},
 		Ready: func(ctx context.Context) error { return check(ctx, local) },
 	})
-	m.addFollower(&follower{machine: m, roster: members, renewAt: time.Now().Add(ticket.Lifetime * 2 / 3)}, apiRelay, nil)
-	return m.addNode(ctx, *ticket.Credentials, apiRelay)
+	m.addFollower(f, apiRelay, nil)
+	return m.addNode(ctx, apiRelay)
 }
 
 func (m *machine) apiServers() (addresses []netip.AddrPort) {

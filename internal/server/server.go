@@ -24,6 +24,7 @@ import (
 	"slipway.dev/slipway/internal/app/command"
 	"slipway.dev/slipway/internal/app/images"
 	"slipway.dev/slipway/internal/auth"
+	"slipway.dev/slipway/internal/cluster/roster"
 	"slipway.dev/slipway/internal/keys"
 	"slipway.dev/slipway/internal/server/leader"
 	"slipway.dev/slipway/internal/server/webhook"
@@ -90,6 +91,12 @@ func start(ctx context.Context, group *errgroup.Group, config *rest.Config, o Op
 	metrics := prometheus.NewRegistry()
 	leading := prometheus.NewGauge(prometheus.GaugeOpts{Name: "slipway_leader", Help: "1 on the replica that reconciles."})
 	metrics.MustRegister(leading, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+
+	machines, err := roster.New(config)
+	if err != nil {
+		return err
+	}
+	metrics.MustRegister(expiries{machines, o.Log})
 
 	d := app.New(app.Options{Store: s, CacheDir: o.CacheDir, FileRoots: o.FileRoots, Log: o.Log, Metrics: metrics, Images: o.Images})
 	defer webhook.Listen(s, d.Sources.Poke)()

@@ -138,10 +138,11 @@ func (p *ControlPlane) prepare() (err error) {
 	if m.Keys, err = controlplane.OpenKeyring(m.Dir); err != nil {
 		return err
 	}
-	admin, err := m.Access(controlplane.AdminUser)
+	admin, err := m.AdminAccess()
+	kubeconfig, kubeconfigErr := admin.Kubeconfig()
 	folder := pki.Folder{Path: m.Dir.Keys()}
-	p.Config, p.Kubeconfig = admin.RESTConfig(), folder.Kubeconfig("admin", admin)
-	return errors.Join(err, folder.Err())
+	p.Config, p.Kubeconfig = admin.RESTConfig(), folder.File("admin.kubeconfig", string(kubeconfig))
+	return errors.Join(err, kubeconfigErr, folder.Err())
 }
 
 func (p *ControlPlane) start() error {

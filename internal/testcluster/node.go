@@ -126,8 +126,8 @@ func (n *Node) RunArgs(more ...string) []string {
 	return append([]string{"node", "run", "--node-name", n.Name, "--init-secret-file", n.SecretFile, "--tpm", tpm}, more...)
 }
 
-// Start runs "slipway node run" with further flags, and returns once its port is open.
-func (n *Node) Start(t testing.TB, flags ...string) {
+// Launch runs "slipway node run" with further flags, and returns at once.
+func (n *Node) Launch(t testing.TB, flags ...string) {
 	t.Helper()
 	output, err := os.Create(n.Output)
 	check(t, err)
@@ -137,10 +137,16 @@ func (n *Node) Start(t testing.TB, flags ...string) {
 	check(t, cmd.Start())
 	n.cmd, n.ended = cmd, ended
 	go func() { _ = cmd.Wait(); close(ended) }()
+}
+
+// Start is Launch, and returns once the node's port is open.
+func (n *Node) Start(t testing.TB, flags ...string) {
+	t.Helper()
+	n.Launch(t, flags...)
 	Eventually(t, n.Name+" to listen", func() error {
 		printed, _ := os.ReadFile(n.Output)
 		select {
-		case <-ended:
+		case <-n.ended:
 			t.Fatalf("slipway node run has ended:\n%s", printed)
 		default:
 		}

@@ -112,14 +112,14 @@ func TestDoctorOnOneMachine(t *testing.T) {
 	must(t, err)
 	pair, err := keys.Client.Issue(pki.Subject{Name: "stale", Client: true, Lifetime: -time.Minute})
 	must(t, err)
-	file := filepath.Join(m.Dir.Keys(), "kube-apiserver", "front-proxy.crt")
+	file := filepath.Join(m.Dir.Keys(), "kube-apiserver", "front-proxy.pem")
 	genuine := read(t, file)
 	must(t, os.WriteFile(file, []byte(pair.Cert), 0o600))
 	diagnosed(t, examine, doctor.Certificates, doctor.Problem, `"stale" of `+file+" expired")
 	must(t, os.WriteFile(file, []byte(genuine), 0o600))
 
 	t.Log("etcd's alarm")
-	raise := exec.Command("curl", "-fsS", "--cacert", "etcd-ca.crt", "--cert", "etcd.crt", "--key", "etcd.key",
+	raise := exec.Command("curl", "-fsS", "--cacert", "etcd-ca.crt", "--cert", "etcd.pem", "--key", "etcd.pem",
 		"https://127.0.0.1:2379/v3/maintenance/alarm", "-d", `{"action": "ACTIVATE", "alarm": "NOSPACE", "memberID": "7"}`)
 	raise.Dir, raise.Env = filepath.Dir(file), m.Env
 	fails(t, testcluster.Capture(t, raise), 0)

@@ -77,7 +77,7 @@ func TestAOneMachineClusterGrowsAndChangesHands(t *testing.T) {
 	t.Log("a worker renews its certificates")
 	o.Slipway(t, "cluster", "settings", "--cert-expiry", "2h")
 	testcluster.Eventually(t, "a certificate of two hours", func() error {
-		pair, err := tls.LoadX509KeyPair(b.Dir.Keys()+"/kubelet/serving.crt", b.Dir.Keys()+"/kubelet/serving.key")
+		pair, err := tls.LoadX509KeyPair(b.Dir.Keys()+"/kubelet/serving.pem", b.Dir.Keys()+"/kubelet/serving.pem")
 		if err == nil && time.Until(pair.Leaf.NotAfter) > 2*time.Hour {
 			err = fmt.Errorf("it lasts until %s", pair.Leaf.NotAfter)
 		}
@@ -104,7 +104,6 @@ func TestAOneMachineClusterGrowsAndChangesHands(t *testing.T) {
 	if settings := o.Slipway(t, "cluster", "settings"); !strings.Contains(settings, "taskHistoryLimit: 2") || !strings.Contains(settings, "nodeCertExpiry: 2h") {
 		t.Errorf("the settings are:\n%s", settings)
 	}
-	fails(t, docker("swarm", "update", "--autolock"), 1, "autolock is not supported")
 	fails(t, docker("node", "demote", "a"), 1, "the last manager")
 	fails(t, docker("node", "rm", "b"), 1, "drain it first")
 	dockerPrints("promoted", "node", "promote", "b")

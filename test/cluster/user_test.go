@@ -90,7 +90,7 @@ func TestUnderSudo(t *testing.T) {
 	info, err := os.Stat(server)
 	must(t, err)
 	uid := info.Sys().(*syscall.Stat_t).Uid
-	for _, key := range []string{datadir.System.KeyringFile(), filepath.Join(datadir.System.Keys(), "kube-controller-manager", "client-signer.key")} {
+	for _, key := range []string{datadir.System.KeyringFile(), filepath.Join(datadir.System.Keys(), "kube-controller-manager", "client-signer.pem")} {
 		cat := exec.Command("cat", key)
 		cat.Env, cat.SysProcAttr = []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 		if read(t, key) == "" {

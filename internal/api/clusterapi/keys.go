@@ -1,6 +1,10 @@
 package clusterapi
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // CASettings say how certificates are issued.
 type CASettings struct {
@@ -107,6 +111,24 @@ type RotationStatus struct {
 	Total int32 `json:"total"`
 	// Message says what it waits for.
 	Message string `json:"message,omitempty"`
+}
+
+// String says it in a line.
+func (r RotationStatus) String() string {
+	steps := map[RotationStep]string{
+		StepTrust: "1 of 4, trusting the new keys", StepUse: "2 of 4, using the new keys",
+		StepReissue: "3 of 4, renewing the tokens of pods", StepDrop: "4 of 4, dropping the old keys",
+	}
+	if r.Kind == RotateSecretsKey {
+		steps[StepReissue] = "3 of 4, encrypting every Secret anew"
+	}
+	line := fmt.Sprintf("step %s: %d of %d machines done", steps[r.Step], r.Done, r.Total)
+	if r.Message != "" {
+		return line + "; " + r.Message
+	} else if r.Turn != "" {
+		return line + "; now " + r.Turn
+	}
+	return line
 }
 
 // KeyHolder is a machine that is or was a manager.

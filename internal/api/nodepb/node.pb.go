@@ -595,6 +595,96 @@ func (x *StandingResponse) GetInRaft() bool {
 	return false
 }
 
+type ReportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The revision of the cluster's keys with which all its components run.
+	KeysRevision int64 `protobuf:"varint,1,opt,name=keys_revision,json=keysRevision,proto3" json:"keys_revision,omitempty"`
+	// When the first of its certificates ends, in seconds since 1970.
+	Expires       int64 `protobuf:"varint,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportRequest) Reset() {
+	*x = ReportRequest{}
+	mi := &file_node_node_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportRequest) ProtoMessage() {}
+
+func (x *ReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_node_node_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
+func (*ReportRequest) Descriptor() ([]byte, []int) {
+	return file_node_node_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReportRequest) GetKeysRevision() int64 {
+	if x != nil {
+		return x.KeysRevision
+	}
+	return 0
+}
+
+func (x *ReportRequest) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
+type ReportResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportResponse) Reset() {
+	*x = ReportResponse{}
+	mi := &file_node_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportResponse) ProtoMessage() {}
+
+func (x *ReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_node_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportResponse.ProtoReflect.Descriptor instead.
+func (*ReportResponse) Descriptor() ([]byte, []int) {
+	return file_node_node_proto_rawDescGZIP(), []int{11}
+}
+
 var File_node_node_proto protoreflect.FileDescriptor
 
 const file_node_node_proto_rawDesc = "" +
@@ -638,15 +728,20 @@ const file_node_node_proto_rawDesc = "" +
 	"\x0fStandingRequest\x12\x17\n" +
 	"\araft_id\x18\x01 \x01(\x06R\x06raftId\"+\n" +
 	"\x10StandingResponse\x12\x17\n" +
-	"\ain_raft\x18\x01 \x01(\bR\x06inRaft2\xe6\x01\n" +
+	"\ain_raft\x18\x01 \x01(\bR\x06inRaft\"N\n" +
+	"\rReportRequest\x12#\n" +
+	"\rkeys_revision\x18\x01 \x01(\x03R\fkeysRevision\x12\x18\n" +
+	"\aexpires\x18\x02 \x01(\x03R\aexpires\"\x10\n" +
+	"\x0eReportResponse2\xe6\x01\n" +
 	"\x04Node\x12F\n" +
 	"\x05Quote\x12\x1d.slipway.node.v1.QuoteRequest\x1a\x1e.slipway.node.v1.QuoteResponse\x12O\n" +
 	"\bActivate\x12 .slipway.node.v1.ActivateRequest\x1a!.slipway.node.v1.ActivateResponse\x12E\n" +
-	"\x04Join\x12\x1c.slipway.node.v1.JoinRequest\x1a\x1d.slipway.node.v1.JoinProgress0\x012\xa8\x01\n" +
+	"\x04Join\x12\x1c.slipway.node.v1.JoinRequest\x1a\x1d.slipway.node.v1.JoinProgress0\x012\xf3\x01\n" +
 	"\n" +
 	"Membership\x12I\n" +
 	"\x06Enroll\x12\x1e.slipway.node.v1.EnrollRequest\x1a\x1f.slipway.node.v1.EnrollResponse\x12O\n" +
-	"\bStanding\x12 .slipway.node.v1.StandingRequest\x1a!.slipway.node.v1.StandingResponseB)Z'slipway.dev/slipway/internal/api/nodepbb\x06proto3"
+	"\bStanding\x12 .slipway.node.v1.StandingRequest\x1a!.slipway.node.v1.StandingResponse\x12I\n" +
+	"\x06Report\x12\x1e.slipway.node.v1.ReportRequest\x1a\x1f.slipway.node.v1.ReportResponseB)Z'slipway.dev/slipway/internal/api/nodepbb\x06proto3"
 
 var (
 	file_node_node_proto_rawDescOnce sync.Once
@@ -660,7 +755,7 @@ func file_node_node_proto_rawDescGZIP() []byte {
 	return file_node_node_proto_rawDescData
 }
 
-var file_node_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_node_node_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_node_node_proto_goTypes = []any{
 	(*QuoteRequest)(nil),     // 0: slipway.node.v1.QuoteRequest
 	(*QuoteResponse)(nil),    // 1: slipway.node.v1.QuoteResponse
@@ -672,23 +767,27 @@ var file_node_node_proto_goTypes = []any{
 	(*EnrollResponse)(nil),   // 7: slipway.node.v1.EnrollResponse
 	(*StandingRequest)(nil),  // 8: slipway.node.v1.StandingRequest
 	(*StandingResponse)(nil), // 9: slipway.node.v1.StandingResponse
+	(*ReportRequest)(nil),    // 10: slipway.node.v1.ReportRequest
+	(*ReportResponse)(nil),   // 11: slipway.node.v1.ReportResponse
 }
 var file_node_node_proto_depIdxs = []int32{
-	0, // 0: slipway.node.v1.Node.Quote:input_type -> slipway.node.v1.QuoteRequest
-	2, // 1: slipway.node.v1.Node.Activate:input_type -> slipway.node.v1.ActivateRequest
-	4, // 2: slipway.node.v1.Node.Join:input_type -> slipway.node.v1.JoinRequest
-	6, // 3: slipway.node.v1.Membership.Enroll:input_type -> slipway.node.v1.EnrollRequest
-	8, // 4: slipway.node.v1.Membership.Standing:input_type -> slipway.node.v1.StandingRequest
-	1, // 5: slipway.node.v1.Node.Quote:output_type -> slipway.node.v1.QuoteResponse
-	3, // 6: slipway.node.v1.Node.Activate:output_type -> slipway.node.v1.ActivateResponse
-	5, // 7: slipway.node.v1.Node.Join:output_type -> slipway.node.v1.JoinProgress
-	7, // 8: slipway.node.v1.Membership.Enroll:output_type -> slipway.node.v1.EnrollResponse
-	9, // 9: slipway.node.v1.Membership.Standing:output_type -> slipway.node.v1.StandingResponse
-	5, // [5:10] is the sub-list for method output_type
-	0, // [0:5] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	0,  // 0: slipway.node.v1.Node.Quote:input_type -> slipway.node.v1.QuoteRequest
+	2,  // 1: slipway.node.v1.Node.Activate:input_type -> slipway.node.v1.ActivateRequest
+	4,  // 2: slipway.node.v1.Node.Join:input_type -> slipway.node.v1.JoinRequest
+	6,  // 3: slipway.node.v1.Membership.Enroll:input_type -> slipway.node.v1.EnrollRequest
+	8,  // 4: slipway.node.v1.Membership.Standing:input_type -> slipway.node.v1.StandingRequest
+	10, // 5: slipway.node.v1.Membership.Report:input_type -> slipway.node.v1.ReportRequest
+	1,  // 6: slipway.node.v1.Node.Quote:output_type -> slipway.node.v1.QuoteResponse
+	3,  // 7: slipway.node.v1.Node.Activate:output_type -> slipway.node.v1.ActivateResponse
+	5,  // 8: slipway.node.v1.Node.Join:output_type -> slipway.node.v1.JoinProgress
+	7,  // 9: slipway.node.v1.Membership.Enroll:output_type -> slipway.node.v1.EnrollResponse
+	9,  // 10: slipway.node.v1.Membership.Standing:output_type -> slipway.node.v1.StandingResponse
+	11, // 11: slipway.node.v1.Membership.Report:output_type -> slipway.node.v1.ReportResponse
+	6,  // [6:12] is the sub-list for method output_type
+	0,  // [0:6] is the sub-list for method input_type
+	0,  // [0:0] is the sub-list for extension type_name
+	0,  // [0:0] is the sub-list for extension extendee
+	0,  // [0:0] is the sub-list for field type_name
 }
 
 func init() { file_node_node_proto_init() }
@@ -702,7 +801,7 @@ func file_node_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_node_node_proto_rawDesc), len(file_node_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

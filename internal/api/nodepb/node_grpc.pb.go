@@ -215,6 +215,7 @@ var Node_ServiceDesc = grpc.ServiceDesc{
 const (
 	Membership_Enroll_FullMethodName   = "/slipway.node.v1.Membership/Enroll"
 	Membership_Standing_FullMethodName = "/slipway.node.v1.Membership/Standing"
+	Membership_Report_FullMethodName   = "/slipway.node.v1.Membership/Report"
 )
 
 // MembershipClient is the client API for Membership service.
@@ -227,6 +228,8 @@ type MembershipClient interface {
 	Enroll(ctx context.Context, in *EnrollRequest, opts ...grpc.CallOption) (*EnrollResponse, error)
 	// Tells a member whether etcd still counts it.
 	Standing(ctx context.Context, in *StandingRequest, opts ...grpc.CallOption) (*StandingResponse, error)
+	// Records how a member's certificates stand.
+	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 }
 
 type membershipClient struct {
@@ -257,6 +260,16 @@ func (c *membershipClient) Standing(ctx context.Context, in *StandingRequest, op
 	return out, nil
 }
 
+func (c *membershipClient) Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReportResponse)
+	err := c.cc.Invoke(ctx, Membership_Report_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MembershipServer is the server API for Membership service.
 // All implementations must embed UnimplementedMembershipServer
 // for forward compatibility.
@@ -267,6 +280,8 @@ type MembershipServer interface {
 	Enroll(context.Context, *EnrollRequest) (*EnrollResponse, error)
 	// Tells a member whether etcd still counts it.
 	Standing(context.Context, *StandingRequest) (*StandingResponse, error)
+	// Records how a member's certificates stand.
+	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	mustEmbedUnimplementedMembershipServer()
 }
 
@@ -282,6 +297,9 @@ func (UnimplementedMembershipServer) Enroll(context.Context, *EnrollRequest) (*E
 }
 func (UnimplementedMembershipServer) Standing(context.Context, *StandingRequest) (*StandingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Standing not implemented")
+}
+func (UnimplementedMembershipServer) Report(context.Context, *ReportRequest) (*ReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Report not implemented")
 }
 func (UnimplementedMembershipServer) mustEmbedUnimplementedMembershipServer() {}
 func (UnimplementedMembershipServer) testEmbeddedByValue()                    {}
@@ -340,6 +358,24 @@ func _Membership_Standing_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Membership_Report_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MembershipServer).Report(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Membership_Report_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MembershipServer).Report(ctx, req.(*ReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Membership_ServiceDesc is the grpc.ServiceDesc for Membership service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -354,6 +390,10 @@ var Membership_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Standing",
 			Handler:    _Membership_Standing_Handler,
+		},
+		{
+			MethodName: "Report",
+			Handler:    _Membership_Report_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

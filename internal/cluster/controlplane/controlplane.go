@@ -9,13 +9,13 @@
 package controlplane
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/netip"
 	"os"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/engine"
 	"slipway.dev/slipway/internal/cluster/pki"
@@ -25,6 +25,7 @@ import (
 // The names of the components.
 const (
 	Etcd              = "etcd"
+	Authorizer        = "authorizer" // refuses the machines that were removed
 	APIServer         = "kube-apiserver"
 	Roles             = "roles" // ready once every identity has its rights
 	ControllerManager = "kube-controller-manager"
@@ -42,10 +43,12 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 // Ports are the TCP ports of a control plane.
 type Ports struct {
 	API, Etcd, EtcdPeer, ControllerManager, Scheduler uint16
+	// Authorizer is where the API server asks whether a machine is still a member. If it is 0, nobody is asked.
+	Authorizer uint16
 }
 
-// DefaultPorts are upstream's.
-var DefaultPorts = Ports{API: 6443, Etcd: 2379, EtcdPeer: 2380, ControllerManager: 10257, Scheduler: 10259}
+// DefaultPorts are upstream's, but for the last.
+var DefaultPorts = Ports{API: 6443, Etcd: 2379, EtcdPeer: 2380, ControllerManager: 10257, Scheduler: 10259, Authorizer: 10261}
 
 // Config describes one manager.
 type Config struct {
@@ -66,6 +69,11 @@ type Config struct {
 	Tuning      Tuning
 	Peer        netip.Addr // where other managers reach this one; unset if there can be none
 	RaftPeers   string     // the group that etcd is to join, as NAME=URL,...; empty only for a cluster's first member
+
+	Key     clusterapi.Fingerprint   // this machine's node key
+	Revoked []clusterapi.Fingerprint // the former managers, whom etcd refuses
+	// Latest, if set, returns this configuration with the keys and settings that have come since.
+	Latest func() Config
 }
 
 // OpenKeyring loads the keys in dir, or makes them if dir holds no cluster yet.
@@ -81,18 +89,6 @@ func OpenKeyring(dir datadir.Dir) (*pki.Keyring, error) {
 		return nil, err
 	}
 	return keys, keys.Save(dir.KeyringFile())
-}
-
-// Access issues a credential for user, which reaches the API server on this machine.
-func (c Config) Access(user string, groups ...string) (pki.Access, error) {
-	return c.AccessFor(pki.Subject{Name: user, Groups: groups})
-}
-
-// AccessFor is Access for a subject that says more, such as a lifetime.
-func (c Config) AccessFor(subject pki.Subject) (pki.Access, error) {
-	subject.Client = true
-	pair, err := c.Keys.Client.Issue(subject)
-	return pki.Access{Cluster: c.ClusterName, Server: localURL(c.Ports.API), Trust: c.Keys.Serving.Bundle, Pair: pair}, err
 }
 
 // Components writes the control plane's keys to the runtime folder and returns what to run.
@@ -118,13 +114,3 @@ func (c Config) process(name string, args ...string) supervisor.Process {
 }
 
 func localURL(port uint16) string { return "https://" + netip.AddrPortFrom(loopback, port).String() }
-
-// probeTLS trusts servers, and presents a certificate of clients that never leaves memory.
-func probeTLS(servers, clients pki.Authority) (*tls.Config, error) {
-	pair, err := clients.Issue(pki.Subject{Name: SupervisorUser, Client: true})
-	if err != nil {
-		return nil, err
-	}
-	certificate, err := pair.TLS()
-	return &tls.Config{RootCAs: servers.Pool(), Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, err
-}

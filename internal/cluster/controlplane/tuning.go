@@ -53,8 +53,5 @@ func (t Tuning) controllerFlags() (flags []string) {
 	if period := t.Heartbeat.Duration; period != 0 {
 		flags = append(flags, fmt.Sprint("--node-monitor-grace-period=", missedHeartbeats*period), fmt.Sprint("--node-monitor-period=", min(period, 5*time.Second)))
 	}
-	if t.CertExpiry.Duration != 0 {
-		flags = append(flags, fmt.Sprint("--cluster-signing-duration=", t.CertExpiry.Duration))
-	}
 	return flags
 }

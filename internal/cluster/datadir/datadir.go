@@ -100,6 +100,9 @@ func (d Dir) SettingsFile() string { return d.Path("settings.json") }
 // KeyringFile holds the cluster's keys at rest.
 func (d Dir) KeyringFile() string { return d.Path("pki", "keyring.json") }
 
+// LockedFile holds them in its place under autolock, with the node key.
+func (d Dir) LockedFile() string { return d.Path("pki", "locked.json") }
+
 // Keys is the folder from which running components read their keys.
 func (d Dir) Keys() string { return d.Path("run", "keys") }
 

@@ -15,7 +15,12 @@ func ReadText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return DecodeText(data)
+}
+
+// DecodeText is ReadText for what has been read.
+func DecodeText(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return data, err
 }
 

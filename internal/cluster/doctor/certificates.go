@@ -45,11 +45,11 @@ func ParseHeld(text []byte, where, remedy string) (held []Held) {
 func HeldIn(folder string) (held []Held, err error) {
 	err = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 		kind := filepath.Ext(path)
-		if err != nil || (kind != ".crt" && kind != ".kubeconfig") {
+		if err != nil || (kind != ".crt" && kind != ".pem" && kind != ".kubeconfig") {
 			return err
 		}
 		data, err := os.ReadFile(path)
-		if err != nil || kind == ".crt" {
+		if err != nil || kind != ".kubeconfig" {
 			held = append(held, ParseHeld(data, path, "")...)
 			return err
 		}
@@ -89,7 +89,7 @@ func Served(ctx context.Context, address, what string) ([]Held, error) {
 }
 
 // CheckCertificates reports those that are not valid, or have less left than 30 days and a sixth of their life.
-// Renewal is due when a third is left.
+// Renewal is due when half is left.
 func CheckCertificates(held []Held, now time.Time) []Finding {
 	if len(held) == 0 {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,7 +63,19 @@ func checkMachines(ctx context.Context, r *roster.Roster, clock []Finding) []Fin
 		return []Finding{Members.Found(Problem, "use an administrator's kubeconfig, or run 'sudo slipway doctor' on a manager", "%v", err)}
 	}
 	return slices.Concat(checkQuorum(machines), checkMembers(machines, nodes.Items), checkAttestation(machines),
-		checkClocks(ctx, r.Kube, clock), checkVersions(r.Kube, machines), checkEncryption(ctx, r))
+		checkClocks(ctx, r.Kube, clock), checkVersions(r.Kube, machines), checkEncryption(ctx, r), checkKeys(ctx, r, machines))
+}
+
+func checkKeys(ctx context.Context, r *roster.Roster, machines []roster.Node) (findings []Finding) {
+	settings, err := r.Settings(ctx)
+	if err != nil {
+		return []Finding{unread(Certificates, err)}
+	}
+	for _, warning := range roster.KeyWarnings(settings, machines, time.Now()) {
+		problem, remedy, _ := strings.Cut(warning, "; ")
+		findings = append(findings, Certificates.Found(Warning, remedy, "%s", problem))
+	}
+	return findings
 }
 
 func unread(check Check, err error) Finding {

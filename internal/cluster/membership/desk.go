@@ -32,9 +32,9 @@ type Desk struct {
 	Roster  *roster.Roster
 	Etcd    *etcd.Client
 	Cluster Charter
-	Keys    *pki.Keyring
+	Keys    func() *pki.Keyring // those in force
 	// Equip makes a worker's credentials, and what it needs in the cluster.
-	Equip func(ctx context.Context, member *clusterapi.ClusterMember, lifetime time.Duration) (Credentials, error)
+	Equip func(ctx context.Context, member *clusterapi.ClusterMember, keys *pki.Keyring, tuning controlplane.Tuning) (Credentials, error)
 }
 
 // notYet is a reason for a caller that has a record to ask again.
@@ -89,19 +89,24 @@ func (d *Desk) enroll(ctx context.Context, key clusterapi.Fingerprint, request *
 		return nil, notYet{fmt.Errorf("waiting for approval: slipway node approve %s (its key is %s)", member.Name, key)}
 	}
 
+	keys := d.Keys()
 	ticket := &Ticket{
 		Version: ticketVersion, Cluster: d.Cluster, Tuning: controlplane.TuningOf(settings.Spec),
-		Pins: Pins(d.Keys), Managers: Managers(members, member.Name),
+		KeysRevision: keys.Revision, Pins: Pins(keys), Managers: Managers(members, member.Name),
 	}
 	if ticket.Subnet, err = netip.ParsePrefix(member.Spec.Subnet); err != nil {
 		return nil, fmt.Errorf("the subnet of %s: %w", member.Name, err)
 	}
 	if member.Spec.Role == clusterapi.Manager {
-		ticket.Keys = d.Keys
+		if ticket.Keys = keys; settings.Spec.Encryption.Autolock {
+			if ticket.UnlockKey, err = d.Roster.UnlockKey(ctx); err != nil {
+				return nil, notYet{err}
+			}
+		}
 		return ticket, d.seat(ctx, member, ticket)
 	}
-	ticket.Lifetime = cmp.Or(ticket.Tuning.CertExpiry.Duration, pki.LeafLifetime)
-	credentials, err := d.Equip(ctx, member, ticket.Lifetime)
+	ticket.Lifetime = ticket.Tuning.Lifetime()
+	credentials, err := d.Equip(ctx, member, keys, ticket.Tuning)
 	ticket.Credentials = &credentials
 	return ticket, err
 }

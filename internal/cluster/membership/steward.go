@@ -28,14 +28,11 @@ type Steward struct {
 
 // Run works until ctx ends.
 func (s *Steward) Run(ctx context.Context, view *View, period time.Duration) {
-	var last string
+	complain := Complainer(ctx, "steward")
 	view.Repeat(ctx, period, func() {
 		pass, cancel := context.WithTimeout(ctx, passTimeout)
 		defer cancel()
-		if err := s.reconcile(pass, view.Members()); err != nil && ctx.Err() == nil && err.Error() != last {
-			last = err.Error()
-			slog.Warn("will try again", "controller", "steward", "error", err)
-		}
+		complain(s.reconcile(pass, view.Members()))
 	})
 }
 

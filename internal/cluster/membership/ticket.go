@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"slipway.dev/slipway/internal/api/clusterapi"
@@ -46,6 +47,20 @@ type Credentials struct {
 	Balancer pki.Access       `json:"balancer"`
 }
 
+// Accesses lists those that lead to the API server.
+func (c *Credentials) Accesses() []*pki.Access {
+	return []*pki.Access{&c.Node.Kubelet, &c.Node.Proxy, &c.Node.DNS, &c.Member, &c.Volumes, &c.Balancer}
+}
+
+// Expires returns when the first of them ends.
+func (c *Credentials) Expires() time.Time {
+	ends := []time.Time{c.Node.Serving.Expires()}
+	for _, access := range c.Accesses() {
+		ends = append(ends, access.Pair.Expires())
+	}
+	return slices.MinFunc(ends, time.Time.Compare)
+}
+
 // Peer is where a manager answers.
 type Peer struct {
 	Node netip.AddrPort `json:"node"`
@@ -60,6 +75,8 @@ type Ticket struct {
 	Tuning   controlplane.Tuning `json:"tuning"`
 	Pins     []string            `json:"pins"` // of the roots that managers may have
 	Managers []Peer              `json:"managers"`
+	// KeysRevision is that of the keyring with which it was made.
+	KeysRevision int64 `json:"keysRevision,omitempty"`
 
 	// A worker gets credentials that last for Lifetime.
 	Credentials *Credentials  `json:"credentials,omitempty"`
@@ -67,6 +84,7 @@ type Ticket struct {
 
 	// A manager gets the keys, and its place as a learner in etcd.
 	Keys      *pki.Keyring `json:"keys,omitempty"`
+	UnlockKey string       `json:"unlockKey,omitempty"` // under autolock, so that they never reach its disk in the clear
 	RaftID    etcd.ID      `json:"raftID,string,omitempty"`
 	RaftPeers string       `json:"raftPeers,omitempty"`
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"slipway.dev/slipway/internal/api/clusterapi"
+	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/roster"
 )
 
@@ -72,6 +73,21 @@ func (v *View) Settings() clusterapi.SettingsSpec {
 		return item.(*clusterapi.ClusterSettings).Spec
 	}
 	return clusterapi.SettingsSpec{}
+}
+
+// Lifetime is how long the settings want certificates to last.
+func (v *View) Lifetime() time.Duration { return controlplane.TuningOf(v.Settings()).Lifetime() }
+
+// Keys returns how the cluster's keys stand.
+func (v *View) Keys() clusterapi.KeysStatus {
+	if item, ok, _ := v.settings.GetStore().GetByKey(clusterapi.SettingsName); ok {
+		return item.(*clusterapi.ClusterSettings).Status.Keys
+	}
+	return clusterapi.KeysStatus{}
+}
+
+func (v *View) has(match func(*clusterapi.ClusterMember) bool) bool {
+	return slices.ContainsFunc(v.members.GetStore().List(), func(item any) bool { return match(item.(*clusterapi.ClusterMember)) })
 }
 
 // Repeat calls pass at once, after each change and at least every period, until ctx ends.

@@ -10,11 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+
+	"slipway.dev/slipway/internal/cluster/pki"
 )
 
 // Annotate writes as kubelet, which may change no other Node. An empty value removes the annotation.
 // It does nothing until kubelet has registered the Node.
-func (n *Node) Annotate(ctx context.Context, key, value string) error {
+func Annotate(ctx context.Context, kubelet pki.Access, name, key, value string) error {
 	annotations := map[string]*string{key: nil}
 	if value != "" {
 		annotations[key] = &value
@@ -23,11 +25,11 @@ func (n *Node) Annotate(ctx context.Context, key, value string) error {
 	if err != nil {
 		return err
 	}
-	client, err := kubernetes.NewForConfig(n.Credentials.Kubelet.RESTConfig())
+	client, err := kubernetes.NewForConfig(kubelet.RESTConfig())
 	if err != nil {
 		return err
 	}
-	if _, err := client.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, patch, metav1.PatchOptions{}); !apierrors.IsNotFound(err) {
+	if _, err := client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); !apierrors.IsNotFound(err) {
 		return err
 	}
 	return nil

@@ -38,16 +38,22 @@ var DNSRules = []rbacv1.PolicyRule{
 }
 
 func (n *Node) dns(folder *pki.Folder) (supervisor.Component, error) {
-	kubeconfig := folder.Kubeconfig("coredns/client", n.Credentials.DNS)
+	own := &pki.Folder{Path: folder.Path, Owner: &dnsAccount}
+	kubeconfig := own.Kubeconfig("coredns/client", n.Credentials.DNS)
 	dir := filepath.Dir(kubeconfig)
 	corefile := filepath.Join(dir, "Corefile")
 	written := ""
 	write := func() error {
-		content := n.corefile(kubeconfig, host.ReadResolver().Servers)
+		// CoreDNS reads the roots when its Corefile changes, and answers meanwhile.
+		access, err := os.ReadFile(kubeconfig)
+		if err != nil {
+			return err
+		}
+		content := "# " + supervisor.Stamp(string(access)) + "\n" + n.corefile(kubeconfig, host.ReadResolver().Servers)
 		if content == written {
 			return nil
 		}
-		err := datadir.File{Data: []byte(content), Owner: &dnsAccount}.Write(corefile)
+		err = datadir.File{Data: []byte(content), Owner: &dnsAccount}.Write(corefile)
 		if err == nil {
 			written = content
 		}
@@ -69,7 +75,7 @@ func (n *Node) dns(folder *pki.Folder) (supervisor.Component, error) {
 			_, err := resolver.LookupNetIP(ctx, "ip4", "kubernetes.default.svc."+n.Domain+".")
 			return err
 		},
-	}, errors.Join(err, write(), os.Chown(kubeconfig, dnsAccount.UID, dnsAccount.GID), os.Chmod(dir, 0o711))
+	}, errors.Join(err, own.Err(), write(), os.Chmod(dir, 0o711))
 }
 
 // runRewriting keeps the Corefile in step with the host's resolvers, which change with the Wi-Fi network.

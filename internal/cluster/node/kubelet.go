@@ -63,9 +63,9 @@ imageMaximumGCAge: 168h
 `
 
 func (n *Node) kubelet(folder *pki.Folder) (supervisor.Component, error) {
-	cert, key := folder.Pair("kubelet/serving", n.Credentials.Serving)
+	serving := folder.Pair("kubelet/serving", n.Credentials.Serving)
 	config := folder.File("kubelet/config.yaml", fmt.Sprintf(kubeletConfig,
-		n.Network.Address(), KubeletPort, cert, key, folder.File("kubelet/client-ca.crt", n.Credentials.Clients),
+		n.Network.Address(), KubeletPort, serving, serving, folder.File("kubelet/client-ca.crt", n.Credentials.Clients),
 		n.Domain, n.Network.Ranges.DNSAddress(), folder.File("kubelet/resolv.conf", n.resolvConf()),
 		"/"+Cgroup(n.Dir), oomScore())+n.heartbeat())
 	process := n.process(Kubelet,
@@ -87,6 +87,7 @@ func (n *Node) kubelet(folder *pki.Folder) (supervisor.Component, error) {
 		Name:  Kubelet,
 		Needs: append([]string{Images}, n.Needs...),
 		Run:   process.Run,
+		Stamp: supervisor.Stamp(n.Credentials.Kubelet.Trust, fmt.Sprint(n.Credentials.TokenEpoch)),
 		Ready: func(ctx context.Context) error {
 			node, err := client.CoreV1().Nodes().Get(ctx, n.Name, metav1.GetOptions{})
 			if err != nil {

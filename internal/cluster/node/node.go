@@ -57,6 +57,8 @@ type Credentials struct {
 	DNS     pki.Access `json:"dns"`
 	Serving pki.Pair   `json:"serving"` // kubelet's, for the node's address
 	Clients string     `json:"clients"` // the bundle that vouches for kubelet's callers
+	// TokenEpoch rises when every pod needs a new token, which kubelet fetches when it starts.
+	TokenEpoch int64 `json:"tokenEpoch,omitempty"`
 }
 
 // Config describes one node.

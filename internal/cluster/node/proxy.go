@@ -40,7 +40,7 @@ func (n *Node) proxy(folder *pki.Folder) supervisor.Component {
 		"--conntrack-tcp-timeout-close-wait=0",
 	)
 	api := netip.AddrPortFrom(n.Network.Ranges.APIAddress(), 443).String()
-	return supervisor.Component{Name: Proxy, Needs: []string{Kubelet}, Run: process.Run, Ready: func(ctx context.Context) error {
+	return supervisor.Component{Name: Proxy, Needs: []string{Kubelet}, Run: process.Run, Stamp: supervisor.Stamp(n.Credentials.Proxy.Trust), Ready: func(ctx context.Context) error {
 		conn, err := (&net.Dialer{Timeout: 200 * time.Millisecond}).DialContext(ctx, "tcp", api)
 		if err != nil {
 			return fmt.Errorf("no Service answers yet: %w", err)

@@ -34,7 +34,7 @@ func (n *Node) policy(folder *pki.Folder) []supervisor.Component {
 		"--kubeconfig="+folder.Kubeconfig(Policy+"/client", n.Credentials.Proxy),
 		"--hostname-override="+n.Name,
 		"--service-cluster-ip-range="+n.Network.Ranges.Services.String())
-	return []supervisor.Component{{Name: Policy, Needs: []string{Kubelet}, Run: process.Run}}
+	return []supervisor.Component{{Name: Policy, Needs: []string{Kubelet}, Run: process.Run, Stamp: supervisor.Stamp(n.Credentials.Proxy.Trust)}}
 }
 
 // taskRuntime is containerd's handler for the tasks that need more than a pod can say.

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/datadir"
 )
 
@@ -17,9 +19,11 @@ const (
 )
 
 // Keyring is every key that a cluster cannot make again. It is one file, so
-// that it is written, backed up or locked in one step.
+// that it is written, backed up or locked in one step. One that is in use
+// is never changed: Advance makes the next.
 type Keyring struct {
-	Version int `json:"version"`
+	Version  int   `json:"version"`
+	Revision int64 `json:"revision,omitempty"`
 
 	Serving       Authority `json:"serving"`       // Kubernetes' servers: API server, kubelet and the rest
 	Client        Authority `json:"client"`        // callers of those servers
@@ -30,6 +34,16 @@ type Keyring struct {
 	ServiceAccountKey    string      `json:"serviceAccountKey"`
 	ServiceAccountBundle string      `json:"serviceAccountBundle"` // public keys whose tokens are accepted
 	SecretKeys           []SecretKey `json:"secretKeys"`           // the first encrypts; all decrypt
+
+	External  *clusterapi.ExternalCA `json:"external,omitempty"`  // signs for nodes, if set
+	NodeRoots string                 `json:"nodeRoots,omitempty"` // bundle of the external roots that vouch for nodes
+
+	Rotation *Rotation   `json:"rotation,omitempty"`
+	Begun    Generations `json:"begun,omitzero"`
+	// RootsSince is the revision in which the oldest authority that is still trusted was made.
+	RootsSince int64 `json:"rootsSince,omitempty"`
+	// TokenEpoch rises when every pod needs a new token.
+	TokenEpoch int64 `json:"tokenEpoch,omitempty"`
 }
 
 // SecretKey encrypts Kubernetes Secrets in etcd.
@@ -46,6 +60,17 @@ func (k *Keyring) authorities() map[string]*Authority {
 		"front-proxy":        &k.FrontProxy,
 		"slipway-client":     &k.SlipwayClient,
 	}
+}
+
+// RootsExpire returns when the first of the authorities ends.
+func (k *Keyring) RootsExpire() time.Time {
+	first := k.Serving.Signer.Expires()
+	for _, authority := range k.authorities() {
+		if end := authority.Signer.Expires(); end.Before(first) {
+			first = end
+		}
+	}
+	return first
 }
 
 // NewKeyring makes the keys of a new cluster.
@@ -87,15 +112,21 @@ func LoadKeyring(path string) (*Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ParseKeyring(data, path)
+}
+
+// ParseKeyring checks a keyring in JSON. Errors call it by source.
+func ParseKeyring(data []byte, source string) (*Keyring, error) {
 	k := new(Keyring)
-	if err = json.Unmarshal(data, k); err == nil {
+	err := json.Unmarshal(data, k)
+	if err == nil {
 		if k.Version > keyringVersion {
-			return nil, fmt.Errorf("%s has version %d, which needs a newer slipway", path, k.Version)
+			return nil, fmt.Errorf("%s has version %d, which needs a newer slipway", source, k.Version)
 		}
 		err = k.check()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); restore it from a backup", path, err)
+		return nil, fmt.Errorf("%s is damaged (%w); restore it from a backup", source, err)
 	}
 	return k, nil
 }

@@ -58,6 +58,9 @@ type Node struct {
 	Key          clusterapi.Fingerprint       `json:"key,omitempty"`
 	Raft         *clusterapi.RaftStatus       `json:"raft,omitempty"`
 	Attestation  clusterapi.AttestationStatus `json:"attestation"`
+	Expires      time.Time                    `json:"certificatesExpire,omitzero"`
+	KeysRevision int64                        `json:"keysRevision,omitempty"`
+	Lock         *clusterapi.LockStatus       `json:"lock,omitempty"`
 	Version      string                       `json:"version,omitempty"` // of kubelet
 	Labels       map[string]string            `json:"labels,omitempty"`
 	Created      time.Time                    `json:"created"`
@@ -115,6 +118,10 @@ func (r *Roster) List(ctx context.Context) ([]Node, error) {
 			n.API = fmt.Sprintf("https://%s:%d", member.Spec.Address, member.Spec.APIPort)
 		}
 		n.Raft, n.Attestation = member.Status.Raft, member.Status.Attestation
+		n.KeysRevision = member.Status.Certificates.KeysRevision
+		if n.Expires = member.Status.Certificates.Expires.Time; member.Status.Raft != nil {
+			n.Lock = member.Status.Lock
+		}
 		n.Attestation.State = cmp.Or(n.Attestation.State, clusterapi.Unattested)
 		all[n.Name] = n
 	}

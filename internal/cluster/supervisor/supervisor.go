@@ -9,6 +9,8 @@ package supervisor
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +27,14 @@ type Component struct {
 	Run func(ctx context.Context) error
 	// Ready is called until it succeeds, after each start. A step does its work here.
 	Ready func(ctx context.Context) error
+	// Stamp, if set, differs whenever something has changed that the component reads only at its start.
+	Stamp string
+}
+
+// Stamp returns the digest of parts, for a Component.
+func Stamp(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
 }
 
 // State is where a component is in its life.
@@ -83,6 +93,7 @@ type unit struct {
 
 	// Under the Supervisor's lock.
 	next      *Component // takes the place of the present one
+	stamp     string     // of the last that was given
 	interrupt context.CancelFunc
 }
 
@@ -94,7 +105,7 @@ func Start(components []Component, options Options) (*Supervisor, error) {
 	s := &Supervisor{options: options, failed: make(chan error, 1)}
 	byName := map[string]*unit{}
 	for i, component := range components {
-		u := &unit{Component: component, index: i, ready: make(chan struct{}), done: make(chan struct{})}
+		u := &unit{Component: component, index: i, stamp: component.Stamp, ready: make(chan struct{}), done: make(chan struct{})}
 		// Allowing only earlier names rules out cycles.
 		for _, name := range u.Needs {
 			need := byName[name]
@@ -158,11 +169,34 @@ func (s *Supervisor) Replace(component Component) {
 		}
 		s.set(u, Starting, nil)
 		s.mu.Lock()
+		u.stamp = component.Stamp
 		if u.next = &component; u.interrupt != nil {
 			u.interrupt()
 		}
 		s.mu.Unlock()
 	}
+}
+
+// Refresh replaces the first of components whose Stamp has changed, if it may and those before it are ready.
+// So calls that follow each other restart one at a time. It returns the name of the one that
+// it waits for, or "" once all that have a Stamp are up to date and ready.
+func (s *Supervisor) Refresh(components []Component, mayRestart bool) string {
+	for _, component := range components {
+		i := slices.IndexFunc(s.units, func(u *unit) bool { return u.Name == component.Name })
+		if i < 0 || component.Stamp == "" {
+			continue
+		}
+		s.mu.Lock()
+		stale, ready := s.units[i].stamp != component.Stamp, s.status[i].State == Ready && s.units[i].next == nil
+		s.mu.Unlock()
+		if stale && mayRestart {
+			s.Replace(component)
+		}
+		if stale || !ready {
+			return component.Name
+		}
+	}
+	return ""
 }
 
 // Status returns the state of every component, in the order given to Start.

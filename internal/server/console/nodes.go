@@ -100,6 +100,12 @@ func (view *nodeView) addMachine() {
 	if m.Raft != nil && m.Raft.Message != "" {
 		view.Problems = append(view.Problems, problem{Tone: warn, Heading: "Its part in the quorum is held up", Detail: m.Raft.Message})
 	}
+	if !m.Expires.IsZero() && m.Expires.Before(time.Now()) {
+		view.Problems = append(view.Problems, problem{Tone: bad, Heading: "Its certificates have expired", Detail: "It gets new ones once it runs and reaches a manager."})
+	}
+	if m.Lock != nil && m.Lock.Message != "" {
+		view.Problems = append(view.Problems, problem{Tone: warn, Heading: "Autolock is not as set", Detail: m.Lock.Message})
+	}
 	if m.Attestation.State == clusterapi.AttestationFailed {
 		view.Problems = append(view.Problems, problem{Tone: bad, Heading: "It no longer attests", Detail: m.Attestation.Message})
 	}
@@ -133,10 +139,34 @@ func (v *visit) allNodes() ([]*nodeView, error) {
 	return views, err
 }
 
-func loadNodeList(v *visit) (listing[*nodeView], error) {
+type nodeList struct {
+	listing[*nodeView]
+	Problems []problem
+}
+
+// keyProblems are those of the whole cluster, for a visitor who may read its settings.
+func (v *visit) keyProblems() (problems []problem) {
+	session, err := v.swarm()
+	if err != nil {
+		return nil
+	}
+	settings, err := session.Roster.Settings(v)
+	if err != nil {
+		return nil
+	}
+	for _, warning := range roster.KeyWarnings(settings, nil, time.Now()) {
+		problems = append(problems, problem{Tone: warn, Heading: "The cluster's keys need attention", Detail: warning})
+	}
+	if rotation := settings.Status.Keys.Rotation; rotation != nil {
+		problems = append(problems, problem{Tone: busy, Heading: "The cluster's keys are being rotated", Detail: rotation.String()})
+	}
+	return problems
+}
+
+func loadNodeList(v *visit) (nodeList, error) {
 	v.title = "Nodes"
 	all, err := v.allNodes()
-	return listOf(v, all, func(n *nodeView) (tone, []string) {
+	return nodeList{listOf(v, all, func(n *nodeView) (tone, []string) {
 		texts, t := []string{n.Name, n.Role, n.State.Word, n.Place.Word, n.Attestation.Word, n.Address.String()}, n.State.Tone
 		for name, value := range n.Labels {
 			texts = append(texts, name+"="+value)
@@ -145,7 +175,7 @@ func loadNodeList(v *visit) (listing[*nodeView], error) {
 			t = worse(t, warn)
 		}
 		return t, texts
-	}), err
+	}), v.keyProblems()}, err
 }
 
 func loadNode(v *visit) (*nodeView, error) {

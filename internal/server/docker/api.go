@@ -47,6 +47,7 @@ var routes = map[string]func(*call) error{
 	"GET /version":                showVersion,
 	"GET /info":                   showInfo,
 	"GET /swarm":                  showSwarm,
+	"GET /swarm/unlockkey":        showUnlockKey,
 	"POST /swarm/update":          updateSwarm,
 	"GET /distribution/{name...}": resolveImage,
 

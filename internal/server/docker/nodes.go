@@ -88,7 +88,7 @@ func listNodes(c *call) error {
 	if err != nil {
 		return err
 	}
-	return replyList(c, nodes, func(n manage.Node) swarm.Node { return nodeOut(n, self(all).ID) })
+	return replyList(c, nodes, c.withRoots(self(all).ID))
 }
 
 func inspectNode(c *call) error {
@@ -103,7 +103,7 @@ func inspectNode(c *call) error {
 	if i := slices.IndexFunc(all, func(n manage.Node) bool { return n.ID == node.ID }); i >= 0 {
 		node = all[i]
 	}
-	return c.reply(nodeOut(node, self(all).ID))
+	return c.reply(c.withRoots(self(all).ID)(node))
 }
 
 func updateNode(c *call) error {

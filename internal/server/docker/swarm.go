@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -24,6 +23,7 @@ func showSwarm(c *call) error {
 		return err
 	}
 	out.Meta, out.Spec = metaOf(settings, settingsVersion(settings)), settingsOut(out.Spec, settings.Spec)
+	out.TLSInfo, out.RootRotationInProgress = tlsInfo(settings.Status.Keys), roster.CAPending(settings)
 	for role, token := range map[clusterapi.Role]*string{clusterapi.Worker: &out.JoinTokens.Worker, clusterapi.Manager: &out.JoinTokens.Manager} {
 		invitation, err := c.session.Roster.Invite(c, role, false)
 		if err != nil && !errors.Is(err, roster.ErrAlone) && fault.KindOf(err) != fault.Denied {
@@ -52,13 +52,12 @@ func settingsOut(out swarm.Spec, s clusterapi.SettingsSpec) swarm.Spec {
 		out.Raft.KeepOldSnapshots = new(uint64(*s.Raft.KeepOldSnapshots))
 	}
 	out.Dispatcher.HeartbeatPeriod, out.CAConfig.NodeCertExpiry = s.HeartbeatPeriod.Duration, s.CA.NodeCertExpiry.Duration
+	keysOut(&out, s)
 	return out
 }
 
 func settingsIn(s *clusterapi.SettingsSpec, in swarm.Spec) error {
 	for field, set := range map[string]bool{
-		"autolock": in.EncryptionConfig.AutoLockManagers, "an external CA": len(in.CAConfig.ExternalCAs) > 0,
-		"rotation of the CA":   in.CAConfig.ForceRotate != 0 || cmp.Or(in.CAConfig.SigningCACert, in.CAConfig.SigningCAKey) != "",
 		"a default log driver": in.TaskDefaults.LogDriver != nil, "a label on the swarm": len(in.Labels) > 0,
 	} {
 		if set {
@@ -90,15 +89,15 @@ func updateSwarm(c *call) error {
 	if err := c.decode(&spec); err != nil {
 		return err
 	}
-	if c.flag("rotateManagerUnlockKey") {
-		return fault.Unimplemented.Errorf("autolock is not supported")
-	}
 	c.Notef("updated the cluster's settings")
 	if _, err := c.session.Roster.ChangeSettings(c, func(settings *clusterapi.ClusterSettings) error {
 		if settingsVersion(settings) != version {
 			return manage.ErrStale
 		}
-		return settingsIn(&settings.Spec, spec)
+		if err := settingsIn(&settings.Spec, spec); err != nil {
+			return err
+		}
+		return c.keysIn(settings, spec)
 	}); err != nil {
 		return err
 	}

@@ -46,8 +46,8 @@ const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
     for (const time of root.querySelectorAll("time[datetime]")) {
       const date = new Date(time.dateTime);
       const age = (Date.now() - date) / 1000;
-      const unit = units.find(([, seconds]) => age >= seconds);
-      const text = unit ? relative.format(-Math.floor(age / unit[1]), unit[0]) : "just now";
+      const unit = units.find(([, seconds]) => Math.abs(age) >= seconds);
+      const text = unit ? relative.format(-Math.trunc(age / unit[1]), unit[0]) : age < -5 ? "within a minute" : "just now";
       if (time.textContent !== text) time.textContent = text;
       time.title ||= date.toLocaleString();
     }
