@@ -1,12 +1,14 @@
 package server_test
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
 
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/testcluster"
 )
 
 func TestTheAuditRecordSaysWhatChanged(t *testing.T) {
@@ -28,6 +30,13 @@ func TestTheAuditRecordSaysWhatChanged(t *testing.T) {
 	ok[argo.TokenResponse](c, projects+"CreateToken", &argo.ProjectTokenCreateRequest{RoleRef: argo.RoleRef{Project: "team", Role: "ci"}})
 	ok[argo.TokenResponse](c, accounts+"CreateToken", &argo.CreateTokenRequest{Named: argo.Named{Name: "admin"}, ExpiresIn: 60})
 
+	// A call is recorded once its answer has been sent.
+	testcluster.Eventually(t, "the last call to be recorded", func() error {
+		if !strings.Contains(f.log.String(), "AccountService/CreateToken") {
+			return errors.New("it is not in the log")
+		}
+		return nil
+	})
 	wantText(t, strings.ReplaceAll(f.log.String(), `\"`, ""),
 		`change="updated the application: spec.source.targetRevision"`, `change="approved deletions: `,
 		"Sync object=default/"+f.name+" result=InvalidArgument",

@@ -38,7 +38,7 @@ done
 
 start etcd
 start containerd
-await curl -fsk --cert "$keys/etcd/member.crt" --key "$keys/etcd/member.key" https://127.0.0.1:2379/health
+await curl -fsk --cert "$keys/etcd/member.pem" --key "$keys/etcd/member.pem" https://127.0.0.1:2379/health
 start kube-apiserver
 await sh "$commands/import.sh"
 await api /readyz
