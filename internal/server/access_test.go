@@ -91,7 +91,7 @@ func TestAReaderChangesNothing(t *testing.T) {
 			}
 		}
 	}
-	wantText(t, f.log.String(),
+	f.wantLogged(t,
 		"msg=audit user=admin method="+apps+"Create object=default/"+f.name+" result=OK",
 		"msg=audit user=reader method="+apps+"Delete object=default/"+f.name+" result=PermissionDenied")
 	wantText(t, c.http(http.MethodGet, "/metrics", "").body, `slipway_api_calls_total{code="PermissionDenied",method="`+apps+`Sync"} 1`)
@@ -206,7 +206,7 @@ func TestSignInAttemptsAreLimited(t *testing.T) {
 	if wait, err := strconv.Atoi(refused.header.Get("Retry-After")); err != nil || wait < 1 || wait > 300 {
 		t.Errorf("the refusal is %+v", refused)
 	}
-	wantText(t, f.log.String(), "msg=audit user=anonymous method="+sessions+"Create object=admin result=Unauthenticated")
+	f.wantLogged(t, "msg=audit user=anonymous method="+sessions+"Create object=admin result=Unauthenticated")
 	ok[v1alpha1.ApplicationList](c.with(f.token), apps+"List", &argo.ApplicationQuery{})
 }
 

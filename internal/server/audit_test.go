@@ -1,7 +1,7 @@
 package server_test
 
 import (
-	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +10,20 @@ import (
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/testcluster"
 )
+
+// wantLogged waits, since a call is recorded once its answer has been sent. It ignores quotes within a value.
+func (f *fixture) wantLogged(t *testing.T, texts ...string) {
+	t.Helper()
+	testcluster.Eventually(t, "the log", func() error {
+		log := strings.ReplaceAll(f.log.String(), `\"`, "")
+		for _, text := range texts {
+			if !strings.Contains(log, text) {
+				return fmt.Errorf("%q is not in it", text)
+			}
+		}
+		return nil
+	})
+}
 
 func TestTheAuditRecordSaysWhatChanged(t *testing.T) {
 	t.Parallel()
@@ -30,14 +44,7 @@ func TestTheAuditRecordSaysWhatChanged(t *testing.T) {
 	ok[argo.TokenResponse](c, projects+"CreateToken", &argo.ProjectTokenCreateRequest{RoleRef: argo.RoleRef{Project: "team", Role: "ci"}})
 	ok[argo.TokenResponse](c, accounts+"CreateToken", &argo.CreateTokenRequest{Named: argo.Named{Name: "admin"}, ExpiresIn: 60})
 
-	// A call is recorded once its answer has been sent.
-	testcluster.Eventually(t, "the last call to be recorded", func() error {
-		if !strings.Contains(f.log.String(), "AccountService/CreateToken") {
-			return errors.New("it is not in the log")
-		}
-		return nil
-	})
-	wantText(t, strings.ReplaceAll(f.log.String(), `\"`, ""),
+	f.wantLogged(t,
 		`change="updated the application: spec.source.targetRevision"`, `change="approved deletions: `,
 		"Sync object=default/"+f.name+" result=InvalidArgument",
 		"spec.roles[name=ci].policies", "applications, sync, team/*",

@@ -114,5 +114,5 @@ func TestOIDC(t *testing.T) {
 	ok[argo.TokenResponse](leaving, sessions+"Delete", &argo.Empty{})
 	wantKind(t, leaving.try(apps+"List", &argo.ApplicationQuery{}), fault.Unauthenticated, "revoked")
 	must(t, leaving.with(p.token(p.key, jwt.MapClaims{"nonce": "two"})).try(apps+"List", &argo.ApplicationQuery{}))
-	wantText(t, f.log.String(), "msg=audit user=boss@example.com method="+projects+"Create object=team result=OK")
+	f.wantLogged(t, "msg=audit user=boss@example.com method="+projects+"Create object=team result=OK")
 }
