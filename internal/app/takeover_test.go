@@ -123,7 +123,13 @@ func TestTheCheckForeseesWhatTheTakeoverRemoves(t *testing.T) {
 	must(w.client.ApplyAs(t.Context(), "person", kind, key, []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {added: x}}"), false))
 	w.put("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: stray, "+labels+"}}")
 	w.put("argocd-controller", "{apiVersion: v1, kind: ConfigMap, metadata: {name: unmarked, labels: {other/instance: $NS-a}}}")
-	revision := w.commit(files{"a/c.yaml": configMap("c", "1"), "a/same.yaml": workload("same", "", ""), "a/more.yaml": workload("more", "", "")})
+	const unchanged = `{apiVersion: v1, kind: Service, metadata: {name: web, LABELS}, spec: {selector: {a: b}, ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: web, LABELS}, stringData: {key: value}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: once, LABELS}, spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: "web:1"}]}}}}`
+	w.put("argocd-controller", strings.ReplaceAll(unchanged, "LABELS", labels))
+	revision := w.commit(files{"a/rest.yaml": strings.ReplaceAll(unchanged, "LABELS", ""), "a/c.yaml": configMap("c", "1"), "a/same.yaml": workload("same", "", ""), "a/more.yaml": workload("more", "", "")})
 	a := w.create("a", `spec: {syncPolicy: {automated: {prune: true}}}`)
 	listed := w.expand(`{"status": {"resources": [{"version": "v1", "kind": "ConfigMap", "namespace": "$NS", "name": "unmarked", "requiresPruning": true}]}}`)
 	must(w.store.Apps.Client.Patch(t.Context(), a.name, types.MergePatchType, []byte(listed), metav1.PatchOptions{}))

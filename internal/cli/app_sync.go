@@ -70,9 +70,19 @@ func operationEnded(app *v1alpha1.Application) (bool, error) {
 	case state.Operation.InfoValue(v1alpha1.InfoReason) != "":
 		return false, rolledBack(&state.Operation, "was returned")
 	case state.Phase != v1alpha1.OperationSucceeded:
-		return false, fmt.Errorf("the sync failed: %s", inert(state.Message))
+		return false, fmt.Errorf("the sync failed: %s%s", inert(state.Message), skippedBuilds(app))
 	}
 	return true, nil
+}
+
+// skippedBuilds repeats the warnings of images that were not built, which are a failure's likely cause and have long scrolled away.
+func skippedBuilds(app *v1alpha1.Application) (lines string) {
+	for _, condition := range app.Status.Conditions {
+		if condition.Type == v1alpha1.ConditionRender && strings.Contains(condition.Message, ".build: is not run") {
+			lines += "\n" + oneLine(condition.Message)
+		}
+	}
+	return lines
 }
 
 func rolledBack(rollback *v1alpha1.Operation, how string) error {

@@ -199,7 +199,7 @@ func (d *deployment) judge(app *v1alpha1.Application) (bool, error) {
 		}
 		return false, err
 	case settled && status.Health.Status == v1alpha1.HealthDegraded:
-		return false, fmt.Errorf("%s is degraded: %s", app.Name, inert(status.Health.Message))
+		return false, fmt.Errorf("%s is degraded: %s%s", app.Name, inert(status.Health.Message), skippedBuilds(app))
 	}
 	if message, refused := conditionOf(app, v1alpha1.ConditionSync); refused && !failed {
 		return false, errors.New(message)

@@ -122,3 +122,12 @@ func testServiceCommand(t *testing.T, b bench) {
 	b.Slipway(t, "service", "rm", "own", "crashing")
 	fails(t, b.Run(t, "service", "ps", "own"), "service own not found")
 }
+
+func testBuildWithoutFleet(t *testing.T, b bench) {
+	dir := write(t, t.TempDir(), files{"compose.yaml": "services: {web: {build: ., deploy: {restart_policy: {condition: none}}}}", "Dockerfile": "FROM scratch"})
+	result := b.Run(t, "deploy", dir, "--name", "unbuilt")
+	fails(t, result, "the sync failed")
+	_, verdict, _ := strings.Cut(result.Stderr, "the sync failed")
+	has(t, verdict, "slipway up --build")
+	b.Slipway(t, "app", "delete", "unbuilt")
+}

@@ -148,18 +148,19 @@ func TestStacks(t *testing.T) {
 	t.Run("nodes", func(t *testing.T) { testNodes(t, b) })
 	t.Run("host access", func(t *testing.T) { testHostAccess(t, b) })
 	for name, test := range map[string]func(*testing.T, bench){
-		"current client":   testClient,
-		"client 20.10":     testOldClient,
-		"edited config":    testEditedConfig,
-		"waiting":          testWaiting,
-		"refusals":         testRefusals,
-		"held port":        testHeldPort,
-		"over TCP":         testOverTCP,
-		"projects":         testProjects,
-		"private registry": testPrivateRegistry,
-		"slipway service":  testServiceCommand,
-		"deploy a file":    testDeployFile,
-		"deploy from Git":  testDeployFromGit,
+		"current client":        testClient,
+		"client 20.10":          testOldClient,
+		"edited config":         testEditedConfig,
+		"waiting":               testWaiting,
+		"refusals":              testRefusals,
+		"held port":             testHeldPort,
+		"over TCP":              testOverTCP,
+		"projects":              testProjects,
+		"private registry":      testPrivateRegistry,
+		"slipway service":       testServiceCommand,
+		"deploy a file":         testDeployFile,
+		"deploy from Git":       testDeployFromGit,
+		"a build with no fleet": testBuildWithoutFleet,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -147,4 +147,8 @@ func TestARejectionStaysTheReasonWhileItIsTriedAgain(t *testing.T) {
 		s.expect(!rejected || strings.Contains(s.status().Message, string(slipway.TaskRejected)), "the cause has given way to %q", s.status().Message)
 	})
 	s.expect(rejected, "no task was rejected")
+	s.submit(func(spec *slipway.ServiceSpec) { spec.Task.Container.Image = stays })
+	s.run(time.Minute, func() {
+		s.expect(!strings.Contains(s.status().Message, string(slipway.TaskRejected)), "the old image's rejection is given for the new one")
+	})
 }

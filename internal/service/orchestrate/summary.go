@@ -38,11 +38,12 @@ func (s *step) summarize() {
 			status.Completed++
 		case len(wanted) == 0:
 			failed = cmp.Or(failed, s.describe(tasks.newest())+noAttemptLeft)
+		case retried(tasks) && wanted.newest().QuickEnds >= crashLoop:
+			failed = cmp.Or(failed, s.describe(lastFinished(tasks))+"; so were those before it")
+		case retried(tasks):
+			waiting = cmp.Or(waiting, s.describe(lastFinished(tasks))+"; it is tried again")
 		case wanted.newest().QuickEnds >= crashLoop:
 			failed = cmp.Or(failed, s.describe(lastFinished(tasks))+"; it keeps ending soon after its start")
-		case wanted.newest().Error == "" && lastFinished(tasks).State == slipway.TaskRejected:
-			// Its successor will most likely meet the same, such as an image that cannot be pulled.
-			waiting = cmp.Or(waiting, s.describe(lastFinished(tasks))+"; it is tried again")
 		default:
 			waiting = cmp.Or(waiting, s.describe(wanted.newest()))
 		}
@@ -71,6 +72,12 @@ func (s *step) summarize() {
 	default:
 		status.Phase, status.Message = slipway.PhaseRunning, ""
 	}
+}
+
+// retried reports whether a slot's wanted task will most likely be rejected as the last one was, such as for an image that cannot be pulled.
+func retried(tasks slot) bool {
+	last, next := lastFinished(tasks), tasks.wanted().newest()
+	return last.State == slipway.TaskRejected && last.Template == next.Template && next.Error == ""
 }
 
 func lastFinished(tasks slot) *slipway.Task {
