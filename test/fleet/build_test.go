@@ -59,6 +59,19 @@ func TestBuild(t *testing.T) {
 	building.stop(syscall.SIGINT)
 	nothingHeld()
 
+	// With its holder killed, a build stops although the claim has yet to expire.
+	building = r.start("slipway", "build", "app", "--build-arg", "STEP="+endless+"8")
+	building.prints("sleeping 42")
+	stopped := func() int { return strings.Count(agent.output(), "Control/Solve returned error") }
+	before := stopped()
+	building.stop(syscall.SIGKILL)
+	r.until("buildkitd to give the build up", func() bool { return stopped() > before })
+	if left := r.status().Claims; len(left) != 1 {
+		t.Fatalf("the build went on until its claim ended: %+v", left)
+	} else {
+		r.run("slipway", "fleet", "release", left[0].ID)
+	}
+
 	r.config.NATS.URL, r.config.NATS.SubjectPrefix, r.config.NATS.NKeyCredsRef = "nats://"+natsAddress, "fleet", "fleet/daemon.nk"
 	other := r.agent("other", r.path("fleet/bk.sock"))
 	r.nodesAre("Ready", "Ready")

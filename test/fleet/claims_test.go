@@ -94,6 +94,9 @@ func TestClaims(t *testing.T) {
 
 	asDocs := r.credentials(fleet.RoleWorkspace, "docs")
 	renamed := r.write("renamed.json", strings.Replace(string(must(os.ReadFile(asDocs))), `"docs"`, `"shop"`, 1))
+	encrypted := r.write("encrypted.json", r.run("sops", "encrypt", "--age", identity.Recipient().String(), asDocs))
+	r.fails("SOPS_AGE_KEY_FILE", "slipway", "fleet", "status", "--credentials", encrypted)
+	r.run("env", "SOPS_AGE_KEY_FILE=fleet-age", r.bin, "fleet", "status", "--credentials", encrypted)
 	r.fails("does not recognise", "slipway", "fleet", "claim", "certs", "--credentials", renamed)
 	r.fails("claims_accepted_from", "slipway", "fleet", "claim", "certs", "--credentials", r.credentials(fleet.RoleWorkspace, "other"))
 	r.fails("an operator", "slipway", "fleet", "cordon", "builder.1", "--credentials", asDocs)

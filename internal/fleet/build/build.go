@@ -110,7 +110,7 @@ func (j Job) Run(ctx context.Context, client *fleet.Client) (result Result, err 
 	if err != nil {
 		return result, err
 	}
-	if err := cmd.Run(); building.Err() != nil {
+	if err := runAttached(cmd); building.Err() != nil {
 		return result, fmt.Errorf("the build was stopped: %w", context.Cause(building))
 	} else if err != nil {
 		return result, fmt.Errorf("the build failed on node %s: %w", lease.Node, err)
