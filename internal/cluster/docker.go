@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/supervisor"
 )
@@ -82,8 +83,9 @@ type patient struct {
 func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 	follows := request.Method == http.MethodGet && (strings.HasSuffix(request.URL.Path, "/swarm") || strings.HasSuffix(request.URL.Path, "/nodes"))
 	for {
+		before := p.apiReady()
 		reply, err := p.RoundTripper.RoundTrip(request)
-		if !follows || p.m.keys.Load().Rotation == nil || (err == nil && reply.StatusCode == http.StatusOK) {
+		if !follows || p.m.keys.Load().Rotation == nil || (err == nil && reply.StatusCode == http.StatusOK && before && p.apiReady()) {
 			return reply, err
 		}
 		if err == nil {
@@ -95,6 +97,12 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+// apiReady matters because an API server that is starting denies everybody, and the answer is then that of a caller with no rights.
+func (p patient) apiReady() bool {
+	s := p.m.supervisor.Load()
+	return s != nil && s.IsReady(controlplane.APIServer)
 }
 
 func listenPrivately(ctx context.Context, path string, owner *datadir.Owner) (net.Listener, error) {

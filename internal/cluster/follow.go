@@ -137,8 +137,7 @@ func (f *follower) tune(ctx context.Context, view *membership.View) error {
 // reportTuning lets the next manager take its turn, once this one's etcd is back.
 func (f *follower) reportTuning(ctx context.Context, self *clusterapi.ClusterMember, digest string) error {
 	s := f.supervisor.Load()
-	if f.raft == nil || self == nil || self.Status.Tuning == digest || s == nil ||
-		!slices.ContainsFunc(s.Status(), func(c supervisor.Status) bool { return c.Name == controlplane.Etcd && c.State == supervisor.Ready }) {
+	if f.raft == nil || self == nil || self.Status.Tuning == digest || s == nil || !s.IsReady(controlplane.Etcd) {
 		return nil
 	}
 	return f.roster.PatchMember(ctx, self.Name, "status", "tuning", digest)

@@ -14,6 +14,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/api/nodepb"
+	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/membership"
 	"slipway.dev/slipway/internal/cluster/pki"
 	"slipway.dev/slipway/internal/cluster/remote"
@@ -46,6 +47,7 @@ type renewer struct {
 	*follower
 	view       *membership.View
 	components []supervisor.Component // as of the last renewal
+	restarting bool
 }
 
 func (f *follower) keepRenewing(ctx context.Context, view *membership.View) {
@@ -148,6 +150,19 @@ func (r *renewer) write(next issued) (err error) {
 	return err
 }
 
+// refresh reports whether every component runs with the present keys. It returns in time for the next renewal.
+func (r *renewer) refresh(ctx context.Context, s *supervisor.Supervisor) bool {
+	// Once begun, it goes on whatever becomes of the turn: the API server may be stopped.
+	r.restarting = r.restarting || membership.MayRestartFor(r.view.Keys(), r.Settings.NodeName, r.issued.revision)
+	for began := time.Now(); !s.Refresh(r.components, r.restarting); time.Sleep(100 * time.Millisecond) {
+		if !r.restarting || ctx.Err() != nil || time.Since(began) > renewTimeout/2 {
+			return false
+		}
+	}
+	r.restarting = false
+	return true
+}
+
 // settle restarts what has old roots, and then tells the cluster.
 func (r *renewer) settle(ctx context.Context) error {
 	name, s := r.Settings.NodeName, r.supervisor.Load()
@@ -158,10 +173,10 @@ func (r *renewer) settle(ctx context.Context) error {
 	if self == nil {
 		return nil
 	}
-	if s.Refresh(r.components, membership.MayRestartFor(r.view.Keys(), name, r.issued.revision)) != "" {
+	if !r.refresh(ctx, s) {
 		status.KeysRevision = min(self.Status.Certificates.KeysRevision, r.issued.revision)
 	}
-	if equality.Semantic.DeepEqual(self.Status.Certificates, status) {
+	if equality.Semantic.DeepEqual(self.Status.Certificates, status) || (r.raft != nil && !s.IsReady(controlplane.APIServer)) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, renewTimeout/3)

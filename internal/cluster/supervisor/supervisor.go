@@ -9,8 +9,6 @@ package supervisor
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,12 +27,6 @@ type Component struct {
 	Ready func(ctx context.Context) error
 	// Stamp, if set, differs whenever something has changed that the component reads only at its start.
 	Stamp string
-}
-
-// Stamp returns the digest of parts, for a Component.
-func Stamp(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:8])
 }
 
 // State is where a component is in its life.
@@ -95,6 +87,7 @@ type unit struct {
 	next      *Component // takes the place of the present one
 	stamp     string     // of the last that was given
 	interrupt context.CancelFunc
+	held      bool // a stand-in runs, while what it needs is restarted
 }
 
 // Start begins to run components, and returns at once.
@@ -169,7 +162,7 @@ func (s *Supervisor) Replace(component Component) {
 		}
 		s.set(u, Starting, nil)
 		s.mu.Lock()
-		u.stamp = component.Stamp
+		u.stamp, u.held = component.Stamp, false
 		if u.next = &component; u.interrupt != nil {
 			u.interrupt()
 		}
@@ -177,33 +170,16 @@ func (s *Supervisor) Replace(component Component) {
 	}
 }
 
-// Refresh replaces the first of components whose Stamp has changed, if it may and those before it are ready.
-// So calls that follow each other restart one at a time. It returns the name of the one that
-// it waits for, or "" once all that have a Stamp are up to date and ready.
-func (s *Supervisor) Refresh(components []Component, mayRestart bool) string {
-	for _, component := range components {
-		i := slices.IndexFunc(s.units, func(u *unit) bool { return u.Name == component.Name })
-		if i < 0 || component.Stamp == "" {
-			continue
-		}
-		s.mu.Lock()
-		stale, ready := s.units[i].stamp != component.Stamp, s.status[i].State == Ready && s.units[i].next == nil
-		s.mu.Unlock()
-		if stale && mayRestart {
-			s.Replace(component)
-		}
-		if stale || !ready {
-			return component.Name
-		}
-	}
-	return ""
-}
-
 // Status returns the state of every component, in the order given to Start.
 func (s *Supervisor) Status() []Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.status)
+}
+
+// IsReady reports whether there is such a component, and it is ready.
+func (s *Supervisor) IsReady(name string) bool {
+	return slices.ContainsFunc(s.Status(), func(c Status) bool { return c.Name == name && c.State == Ready })
 }
 
 func (s *Supervisor) set(u *unit, state State, cause error) {
