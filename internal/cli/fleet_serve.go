@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -106,6 +107,8 @@ With no configuration it offers the whole machine to the fleet in the data folde
 			return err
 		} else if o.Socket != "" {
 			return agent.Run(cmd.Context(), o)
+		} else if os.Geteuid() != 0 {
+			return errors.New("starting buildkitd needs root: use sudo, or name one that runs with --buildkit-socket")
 		}
 		dir, err := datadir.Own(dataDirFlag(cmd))
 		if err != nil {

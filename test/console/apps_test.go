@@ -48,7 +48,7 @@ func (s *site) delivery(t *testing.T) {
 	b.looks("operation")
 	b.click("#tabs a")
 	b.sees("#health", "Healthy")
-	b.sees("#graph [data-kind=ReplicaSet] + ul [data-kind=Pod]", "1/1 ready")
+	b.sees("#graph .place:has(> [data-kind=ReplicaSet]) + ul [data-kind=Pod]", "1/1 ready")
 
 	evaluate[bool](b, `window.notReloaded = true`)
 	changed := files{"web.yaml": web("web", "second", ""), "db.yaml": secret(canary + "-2"), "old.yaml": sourcetest.Gone}
