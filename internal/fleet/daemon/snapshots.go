@@ -15,7 +15,11 @@ import (
 	"slipway.dev/slipway/internal/fleet/snapshot"
 )
 
-const uploadTime = 5 * time.Minute
+const (
+	uploadTime = 5 * time.Minute
+	// restorePause follows each part of a restore, since the state between two parts is no snapshot's.
+	restorePause = time.Minute
+)
 
 func (t *term) keepSnapshots() {
 	c := t.Config.Snapshot
@@ -42,16 +46,18 @@ func (t *term) keepSnapshots() {
 	})
 }
 
-// store takes a snapshot and hands it to put, unless the fleet has no node: the
+// store takes a snapshot and hands it to put, unless the fleet has no node or is being restored: the
 // snapshot of a fleet that has just lost its state must not replace the last good one.
 func (t *term) store(step string, put func(*snapshot.Snapshot) error) {
 	s := &snapshot.Snapshot{Version: 1}
 	var err error
+	var restoring bool
 	stands := t.locked(func(now time.Time) {
+		restoring = now.Sub(t.restored) < restorePause
 		s.Taken, s.Sequence, s.Change = now, t.journal.last, t.state.Export()
 		s.SealedAuthorities, err = t.Root.Key("snapshot").Seal(t.authority.Stored, "")
 	})
-	if !stands || len(s.Nodes) == 0 {
+	if !stands || restoring || len(s.Nodes) == 0 {
 		return
 	}
 	s.Claims = slices.DeleteFunc(s.Claims, func(c arbiter.Claim) bool { return !c.Phase.Open() })
@@ -66,7 +72,7 @@ func (t *term) store(step string, put func(*snapshot.Snapshot) error) {
 
 // restore only adds, so it can be repeated and takes nothing from those who use the fleet meanwhile.
 func (t *term) restore(who caller, r fleet.Restore, now time.Time) (fleet.Restored, error) {
-	if r.SealedAuthorities != nil {
+	if t.restored = now; r.SealedAuthorities != nil {
 		var stored []pki.Stored
 		if err := t.Root.Key("snapshot").Open(r.SealedAuthorities, "", &stored); err != nil {
 			return fleet.Restored{}, fmt.Errorf("the snapshot needs the nkey of the daemon that took it: %w", err)

@@ -27,6 +27,7 @@ type term struct {
 	journal   *journal
 	state     *arbiter.State
 	authority *pki.Authority
+	restored  time.Time // when the last part of a restore came
 }
 
 // lead decides until it cannot, and says why.
