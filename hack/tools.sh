@@ -10,8 +10,10 @@ packages=(
 )
 # The second Helm needs a prefix of its own. The tests find it as helm3.
 helm3=kubernetes-helm=3.15.1
+# So does the Kubernetes that the tests upgrade from. They find it by kube-apiserver-1.33.
+old_kubernetes=kubernetes-server=1.33.4
 stamp=.tools/packages.txt
-[[ -f $stamp && -x .tools/bin/promtool && $(<$stamp) == "${packages[*]} $helm3" ]] && exit 0
+[[ -f $stamp && -x .tools/bin/promtool && $(<$stamp) == "${packages[*]} $helm3 $old_kubernetes" ]] && exit 0
 
 # The oldest docker client that is served. Installing its package would start a daemon.
 unpack_old_docker() (
@@ -33,9 +35,11 @@ for installer in micromamba mamba conda; do
 		$installer create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge "${packages[@]}"
 		$installer create --quiet --yes --prefix "$PWD/.tools/helm3" --override-channels --channel conda-forge $helm3
 		ln -s ../helm3/bin/helm .tools/bin/helm3
+		$installer create --quiet --yes --prefix "$PWD/.tools/kubernetes-1.33" --override-channels --channel conda-forge $old_kubernetes
+		ln -s ../kubernetes-1.33/bin/kube-apiserver .tools/bin/kube-apiserver-1.33
 		unpack_old_docker || echo "apt has no docker.io 20.10 here, so the tests of that client are skipped" >&2
 		unpack_promtool || echo "apt has no promtool here; the test of the alert rules needs one on PATH" >&2
-		echo "${packages[*]} $helm3" >$stamp
+		echo "${packages[*]} $helm3 $old_kubernetes" >$stamp
 		exit 0
 	fi
 done

@@ -24,7 +24,7 @@ func clusterCommand() *cobra.Command {
   slipway cluster join 192.0.2.11 --init-secret-file secret --role manager`,
 	}
 	cmd.AddCommand(clusterInitCommand(), clusterJoinCommand(), joinTokenCommand(), trustCommand(), clusterSettingsCommand())
-	cmd.AddCommand(append(revivalCommands(), backupCommand())...)
+	cmd.AddCommand(append(revivalCommands(), backupCommand(), clusterUpgradeCommand())...)
 	cmd.AddCommand(clusterStatusCommand(), clusterCACommand(), renewKubeconfigCommand(), secretsKeyCommand(), autolockCommand(), unlockKeyCommand(), unlockCommand())
 	return cmd
 }

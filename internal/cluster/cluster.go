@@ -72,11 +72,17 @@ func Run(ctx context.Context, o Options, onLog func(*os.File), report func(Event
 		return err
 	}
 	defer func() { _ = lock.Close() }()
-	if err := clean(o.Dir); err != nil {
-		return fmt.Errorf("clean up after the last run: %w", err)
-	}
-	if err := o.preflight(ctx, func(notice string) { report(Event{Notice: notice}) }); err != nil {
+	line, err := inherit()
+	if err != nil {
 		return err
+	}
+	if !line.inherited() {
+		if err := clean(o.Dir); err != nil {
+			return fmt.Errorf("clean up after the last run: %w", err)
+		}
+		if err := o.preflight(ctx, func(notice string) { report(Event{Notice: notice}) }); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(o.Settings.save(o.Dir), o.Dir.Create()); err != nil {
 		return err
@@ -88,24 +94,27 @@ func Run(ctx context.Context, o Options, onLog func(*os.File), report func(Event
 	onLog(log)
 	go supervisor.RotateLog(ctx, log.Name())
 	defer func() { err = errors.Join(err, clean(o.Dir)) }()
-	return o.supervise(ctx, report)
+	return o.supervise(ctx, line, report)
 }
 
-func (o Options) supervise(ctx context.Context, report func(Event)) error {
+func (o Options) supervise(ctx context.Context, line lineage, report func(Event)) error {
 	if err := supervisor.WritePID(o.Dir.PIDFile(Supervisor), os.Getpid()); err != nil {
 		return err
 	}
-	if host.Root() && host.Capable(unix.CAP_SYS_ADMIN) {
+	if host.Root() && host.Capable(unix.CAP_SYS_ADMIN) && !line.inherited() {
 		if err := host.MountMemory(o.Dir.Keys(), 0o711); err != nil {
 			return err
 		}
 	}
-	m, err := newMachine(ctx, o, report)
+	m, err := newMachine(ctx, o, line, report)
 	if ctx.Err() != nil && err != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer m.close()
+	if err := m.succeed(); err != nil {
+		return err
+	}
 	return m.live(ctx)
 }

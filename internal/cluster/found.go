@@ -171,8 +171,9 @@ func (m *machine) install(ctx context.Context, charter membership.Charter, a *at
 
 // chooseEngine puts the installed components before the machine's own programs.
 func (m *machine) chooseEngine() error {
-	programs, err := component.Programs(m.Dir.Path(componentsFolder))
-	if m.Engine = m.ownEngine; err == nil && len(programs) > 0 {
+	programs, err := component.Programs(m.record.get().Programs.folder(m.Dir))
+	// Once there are links they are kept true, since the pods that are running were started through them.
+	if m.Engine = m.ownEngine; err == nil && (len(programs) > 0 || exists(m.Dir.Path("run", "engine"))) {
 		m.Engine, err = m.ownEngine.With(m.Dir.Path("run", "engine"), programs)
 	}
 	if err != nil {

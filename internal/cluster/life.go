@@ -20,7 +20,7 @@ const retryPause = 5 * time.Second
 
 var (
 	// errChanged ends a run so that the next has another role or new credentials. Pods keep running.
-	errChanged = errors.New("the machine's role or credentials have changed")
+	errChanged = errors.New("the machine's role, credentials or programs have changed")
 	errBlank   = errors.New("the machine is blank again")
 )
 
@@ -86,6 +86,11 @@ func (m *machine) persist(ctx context.Context, attempt *attempt) error {
 			return nil
 		case errors.Is(err, errChanged):
 			continue
+		case m.record.get().Programs.Trial != nil:
+			if err := m.revert(err); err != nil {
+				return err
+			}
+			continue
 		case m.record.get().Founding:
 			if err := m.forget(); err != nil {
 				return err
@@ -110,6 +115,9 @@ func (m *machine) run(parent context.Context, attempt *attempt) error {
 	ctx, end := context.WithCancelCause(parent)
 	defer end(nil)
 	m.end = end
+	if err := m.handOver(); err != nil {
+		return err
+	}
 	if !m.record.get().Founding {
 		if err := m.measureCluster(); err != nil {
 			return err
@@ -138,7 +146,7 @@ func (m *machine) run(parent context.Context, attempt *attempt) error {
 	if err := m.measureCluster(); err != nil {
 		return err
 	}
-	if err := m.record.change(func(r *record) { r.Founding = false }); err != nil {
+	if err := m.record.change(func(r *record) { r.Founding, r.Programs.Trial = false, nil }); err != nil {
 		return err
 	}
 	m.board.announce()

@@ -14,7 +14,7 @@ import (
 )
 
 // entries are all that a cluster makes in its data folder, in the order in which Purge removes them.
-var entries = []string{"volumes", "fleet", "containerd", "kubelet", "cache", "etcd", replacedFolder, "components", "client", "pki", "logs", "settings.json", "run"}
+var entries = []string{"volumes", "fleet", "containerd", "kubelet", "cache", "etcd", replacedFolder, "components", upgradesFolder, "client", "pki", "logs", "settings.json", "run"}
 
 // The lock is a POSIX one: the kernel drops it with its process, no child
 // inherits it, and anybody can ask who holds it. Its holder must never open

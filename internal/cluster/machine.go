@@ -36,6 +36,7 @@ type machine struct {
 	vault     *vault.Vault
 	key       tls.Certificate
 	record    *recordKeeper
+	lineage   lineage
 	board     *board
 	agent     *agent     // nil in a one-machine cluster
 	node      *node.Node // nil if no pods run here; it outlasts a change of role, and so do they
@@ -54,14 +55,16 @@ type machine struct {
 }
 
 // newMachine returns once the machine's keys are unlocked.
-func newMachine(ctx context.Context, o Options, report func(Event)) (m *machine, err error) {
-	m = &machine{Options: o, ownEngine: o.Engine}
+func newMachine(ctx context.Context, o Options, line lineage, report func(Event)) (m *machine, err error) {
+	m = &machine{Options: o, ownEngine: o.Engine, lineage: line}
 	m.board = newBoard(Status{DataDir: o.Dir, Engine: o.Engine, StartedAt: time.Now().UTC().Truncate(time.Second)}, report)
 	if m.vault, err = vault.Open(o.Dir); err != nil {
 		return nil, err
 	}
-	if err := m.awaitUnlock(ctx); err != nil {
-		return nil, err
+	if line.UnlockKey == "" || m.vault.Unlock(line.UnlockKey) != nil {
+		if err := m.awaitUnlock(ctx); err != nil {
+			return nil, err
+		}
 	}
 	pair, err := m.vault.NodeKey()
 	if err == nil {
@@ -104,7 +107,10 @@ func (m *machine) assemble(ctx context.Context) error {
 			return err
 		}
 		if ticket.Keys == nil {
-			return m.assembleWorker(ctx, ticket)
+			if err := m.assembleWorker(ctx, ticket); err != nil {
+				return err
+			}
+			return m.addUpgrader(m.followCredentials().Member)
 		}
 	}
 	return m.assembleManager(ctx)
@@ -160,7 +166,8 @@ func (m *machine) assembleManager(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.addServer()
+	access, err := m.manager.Access(controlplane.SupervisorUser)
+	return errors.Join(err, m.addServer(), m.addUpgrader(access))
 }
 
 func (m *machine) close() {

@@ -30,6 +30,8 @@ type record struct {
 	Subnet  netip.Prefix        `json:"subnet"`
 	Tuning  controlplane.Tuning `json:"tuning,omitzero"`
 
+	Programs programs `json:"programs,omitzero"`
+
 	Pins     []string          `json:"pins,omitempty"`
 	Managers []membership.Peer `json:"managers,omitempty"` // the others, as last seen
 

@@ -87,7 +87,7 @@ func Restore(ctx context.Context, o Options, wanted Restoration, say func(string
 	if wanted.Components != nil {
 		next.Cluster.Components, next.Cluster.KubernetesVersion = wanted.Components, ""
 	}
-	if err := v.stagePrograms(ctx, next.Cluster.Components); err != nil {
+	if err := v.stagePrograms(ctx, &next); err != nil {
 		return Revival{}, err
 	}
 	if err := v.checkKubernetes(ctx, contents.Kubernetes); err != nil {
@@ -157,10 +157,11 @@ func (v *revival) takePlace(next *record, summary backup.Summary, wanted Restora
 }
 
 // stagePrograms downloads nothing if the machine has these components already.
-func (v *revival) stagePrograms(ctx context.Context, components []component.Component) error {
-	folder := v.Dir.Path(componentsFolder)
+func (v *revival) stagePrograms(ctx context.Context, next *record) error {
+	folder, components := v.old.Programs.folder(v.Dir), next.Cluster.Components
+	next.Programs = programs{Upgrade: v.old.Programs.Upgrade, Has: v.old.Programs.Has}
 	if v.old.blank() || !slices.Equal(v.old.Cluster.Components, components) || (len(components) > 0 && !exists(folder)) {
-		folder = filepath.Join(v.staging, componentsFolder)
+		folder, next.Programs = v.staged(componentsFolder), programs{}
 		if err := component.Install(ctx, folder, components, v.say); err != nil {
 			return fmt.Errorf("%w; if the programs have moved, list them with --components", err)
 		}
@@ -217,7 +218,7 @@ func Recover(ctx context.Context, o Options, say func(string)) (Revival, error) 
 	}); err != nil {
 		return Revival{}, fmt.Errorf("copy etcd's data: %w", err)
 	}
-	if err := v.usePrograms(o.Dir.Path(componentsFolder)); err != nil {
+	if err := v.usePrograms(v.old.Programs.folder(o.Dir)); err != nil {
 		return Revival{}, err
 	}
 	return v.finish(ctx, v.old)

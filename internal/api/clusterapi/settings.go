@@ -49,6 +49,8 @@ type SettingsSpec struct {
 	Encryption EncryptionSettings `json:"encryption,omitzero"`
 	// +optional
 	Backup BackupSettings `json:"backup,omitzero"`
+	// Upgrade is set while one is under way.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
 }
 
 // RaftSettings are passed to etcd. A change restarts its members one at a time.

@@ -101,6 +101,13 @@ func (v *Vault) Unlock(unlockKey string) error {
 	return Shred(v.nodePath(), v.dir.KeyringFile())
 }
 
+// UnlockKey returns the key that is in force, or "" without autolock or before Unlock.
+func (v *Vault) UnlockKey() string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.unlockKey
+}
+
 // read returns nil for a keyring that does not exist.
 func (v *Vault) read() (content, error) {
 	if v.file != nil && v.unlockKey == "" {

@@ -277,6 +277,59 @@ spec:
                   negative.'
                 format: int32
                 type: integer
+              upgrade:
+                description: Upgrade is set while one is under way.
+                properties:
+                  attempt:
+                    description: Attempt rises when the upgrade is resumed, which
+                      has a machine that failed try again.
+                    format: int32
+                    type: integer
+                  backup:
+                    description: Backup names the file that was taken first, on the
+                      operator's computer.
+                    type: string
+                  components:
+                    description: Components take the place of all earlier ones. With
+                      none, a machine runs the programs that are installed on it.
+                    items:
+                      description: Component is one program, or one gzipped tar archive
+                        of them.
+                      properties:
+                        extract:
+                          type: boolean
+                        hash:
+                          type: string
+                        installPath:
+                          type: string
+                        url:
+                          type: string
+                      required:
+                      - hash
+                      - installPath
+                      - url
+                      type: object
+                    type: array
+                  drained:
+                    additionalProperties:
+                      type: string
+                    description: Drained maps each node that the upgrade has drained
+                      to the availability that it is to get back.
+                    type: object
+                  id:
+                    pattern: ^[a-z0-9]{1,32}$
+                    type: string
+                  kubernetesVersion:
+                    description: KubernetesVersion, if set, is the one that the programs
+                      must have.
+                    type: string
+                  turn:
+                    description: Turn names the node that may start the programs.
+                    type: string
+                required:
+                - attempt
+                - id
+                type: object
             type: object
           status:
             description: SettingsStatus tells what was fixed when the cluster was
