@@ -164,32 +164,36 @@ func (a *agent) Activate(_ context.Context, request *nodepb.ActivateRequest) (*n
 	return &nodepb.ActivateResponse{Secret: secret}, statusOf(err)
 }
 
-// Enroll implements slipway.node.v1.Membership.
-func (a *agent) Enroll(ctx context.Context, request *nodepb.EnrollRequest) (*nodepb.EnrollResponse, error) {
+// visit returns the desk of a manager, and the node key of the machine that calls it.
+func (a *agent) visit(ctx context.Context) (*membership.Desk, clusterapi.Fingerprint, error) {
 	office := a.office.Load()
 	if office == nil {
-		return nil, statusOf(errNoManager)
+		return nil, "", errNoManager
 	}
 	key, err := callersKey(ctx)
 	if err != nil {
-		return nil, statusOf(fault.Unauthenticated.Errorf("%w", err))
+		return nil, "", fault.Unauthenticated.Errorf("%w", err)
 	}
-	response, err := office.desk.Enroll(ctx, attest.Fingerprint(key), request)
+	return office.desk, attest.Fingerprint(key), nil
+}
+
+// Enroll implements slipway.node.v1.Membership.
+func (a *agent) Enroll(ctx context.Context, request *nodepb.EnrollRequest) (*nodepb.EnrollResponse, error) {
+	desk, key, err := a.visit(ctx)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	response, err := desk.Enroll(ctx, key, request)
 	return response, statusOf(err)
 }
 
 // Report implements slipway.node.v1.Membership.
 func (a *agent) Report(ctx context.Context, request *nodepb.ReportRequest) (*nodepb.ReportResponse, error) {
-	office := a.office.Load()
-	if office == nil {
-		return nil, statusOf(errNoManager)
+	desk, key, err := a.visit(ctx)
+	if err == nil {
+		err = desk.Report(ctx, key, clusterapi.CertificatesStatus{KeysRevision: request.GetKeysRevision(), Expires: metav1.Unix(request.GetExpires(), 0)})
 	}
-	key, err := callersKey(ctx)
-	if err != nil {
-		return nil, statusOf(fault.Unauthenticated.Errorf("%w", err))
-	}
-	status := clusterapi.CertificatesStatus{KeysRevision: request.GetKeysRevision(), Expires: metav1.Unix(request.GetExpires(), 0)}
-	return new(nodepb.ReportResponse), statusOf(office.desk.Report(ctx, attest.Fingerprint(key), status))
+	return new(nodepb.ReportResponse), statusOf(err)
 }
 
 func callersKey(ctx context.Context) ([]byte, error) {

@@ -3,9 +3,7 @@
 package cluster_test
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,14 +35,5 @@ func (s manualSection) asOperator(t *testing.T, g *testcluster.Group) testcluste
 
 func (s manualSection) script(t *testing.T, m *testcluster.Machine) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join("..", "..", "docs", s.page))
-	must(t, err)
-	_, section, _ := strings.Cut(string(page), "\n## "+s.heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	_, block, _ := strings.Cut(section, "```sh\n")
-	block, _, found := strings.Cut(block, "```")
-	if !found {
-		t.Fatalf("%s has no commands under %q", s.page, s.heading)
-	}
-	return `sudo() { "$@"; }; slipway() { '` + m.Bin + `' "$@"; }` + "\n" + block
+	return `slipway() { '` + m.Bin + `' "$@"; }` + "\n" + runbook(t, s.page, s.heading)
 }
