@@ -92,7 +92,7 @@ type Access struct {
 
 // GrantName is the common name of a grant's certificate. It differs from that of an earlier claim with the same ID.
 func GrantName(c arbiter.Claim) string {
-	return c.Key.String() + "/" + strconv.FormatInt(c.Granted.UnixNano(), 36)
+	return c.String() + "/" + strconv.FormatInt(c.Granted.UnixNano(), 36)
 }
 
 // Heartbeat registers a node and keeps it ready.

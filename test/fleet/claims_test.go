@@ -25,7 +25,8 @@ import (
 func get(address, path, token string) (int, string) {
 	request := must(http.NewRequest(http.MethodGet, "https://"+address+path, nil))
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
-	reply := must((&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}).Do(request))
+	reply, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}).Do(request)
+	must(0, err)
 	defer func() { _ = reply.Body.Close() }()
 	return reply.StatusCode, string(must(io.ReadAll(reply.Body)))
 }
