@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"slipway.dev/slipway/internal/cluster/controlplane"
+	"slipway.dev/slipway/internal/cluster/host"
 	"slipway.dev/slipway/internal/cluster/pki"
 	"slipway.dev/slipway/internal/testcluster"
 )
@@ -29,6 +30,10 @@ func wantPlantedSecret(t *testing.T, m *testcluster.Machine) {
 func TestAOneMachineClusterGoesBackToABackup(t *testing.T) {
 	m, folder := testcluster.Up(t, "--no-node"), t.TempDir()
 	m.Apply(t, plantedSecret)
+	// The keys are then only in memory, and the restore is given no unlock key.
+	if host.Root() {
+		m.Slipway(t, "cluster", "autolock", "on")
+	}
 	fails(t, m.Run(t, "cluster", "backup"), 2, "needs a recipient")
 	follow(t, m.Command(), folder, "backup.md", "Taking backups")
 	file, key := filepath.Join(folder, "shop.backup"), filepath.Join(folder, "backup.key")
