@@ -2,10 +2,12 @@ package pki
 
 import (
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"slipway.dev/slipway/internal/api/clusterapi"
@@ -13,6 +15,9 @@ import (
 
 // keptForebears bounds the chain that every handshake carries.
 const keptForebears = 3
+
+// leastRSABits is what OpenSSL asks of a root at the security level that distributions set.
+const leastRSABits = 2048
 
 // Generations are the counters by which the settings ask for rotations.
 type Generations struct {
@@ -126,9 +131,19 @@ func (k *Keyring) Advance() *Keyring {
 
 // Supplied makes an authority of an operator's certificate and key, or says why they will not do.
 func Supplied(pair Pair) (Authority, error) {
+	if len(certificates(pair.Cert)) == 0 && len(certificates(pair.Key)) > 0 {
+		return Authority{}, errors.New("it holds no PEM certificate, but the file for its key does; swap the two")
+	}
 	certificate, err := parseAuthority(pair.Cert)
 	if err != nil {
 		return Authority{}, err
+	}
+	if public, ok := certificate.PublicKey.(*rsa.PublicKey); ok && public.N.BitLen() < leastRSABits {
+		return Authority{}, fmt.Errorf("its RSA key has %d bits, and clients refuse fewer than %d", public.N.BitLen(), leastRSABits)
+	}
+	// As PKCS #8 and as OpenSSL's older form mark it.
+	if strings.Contains(pair.Key, "BEGIN ENCRYPTED PRIVATE KEY") || strings.Contains(pair.Key, "Proc-Type: 4,ENCRYPTED") {
+		return Authority{}, errors.New("its key has a passphrase; 'openssl pkey -in FILE' prints it without")
 	}
 	if time.Until(certificate.NotAfter) < LeafLifetime {
 		return Authority{}, fmt.Errorf("it ends on %s; a root must last for another year", certificate.NotAfter.Format(time.DateOnly))

@@ -1,10 +1,14 @@
 package pki
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"slipway.dev/slipway/internal/api/clusterapi"
 )
@@ -102,8 +106,20 @@ func TestASuppliedRootIsChecked(t *testing.T) {
 	if got := made(Supplied(Pair{Cert: windows(good.Signer.Cert), Key: windows(good.Signer.Key)})); got.Bundle != good.Bundle {
 		t.Errorf("the root became %q", got.Bundle)
 	}
+	rsaRoot := func(bits int) Pair {
+		key := made(rsa.GenerateKey(rand.Reader, bits))
+		template := &x509.Certificate{Subject: pkix.Name{CommonName: "company"}, NotAfter: time.Now().Add(2 * LeafLifetime), IsCA: true, BasicConstraintsValid: true}
+		der := made(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+		return Pair{Cert: encode("CERTIFICATE", der), Key: encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}
+	}
+	if _, err := Supplied(rsaRoot(2048)); err != nil {
+		t.Errorf("a root with an RSA key: %v", err)
+	}
 	for want, pair := range map[string]Pair{
-		"no PEM certificate":        {Cert: good.Signer.Key, Key: good.Signer.Cert},
+		"no PEM certificate":        {Cert: good.Signer.Key, Key: good.Signer.Key},
+		"swap the two":              {Cert: good.Signer.Key, Key: good.Signer.Cert},
+		"has a passphrase":          {Cert: good.Signer.Cert, Key: encode("ENCRYPTED PRIVATE KEY", []byte("sealed"))},
+		"has 1024 bits":             rsaRoot(1024),
 		"several certificates":      {Cert: good.Signer.Cert + other.Signer.Cert, Key: good.Signer.Key},
 		"not the certificate of an": made(good.Issue(Subject{Name: "leaf"})),
 		"does not match":            {Cert: good.Signer.Cert, Key: other.Signer.Key},
