@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster/datadir"
@@ -76,13 +79,10 @@ The managers carry on if this command ends. Run it again to follow a rotation th
 		} else {
 			external = nil
 		}
+		o.awaitManager(ctx)
 		var before *clusterapi.CASettings
 		if _, err := o.ChangeSettings(ctx, func(s *clusterapi.ClusterSettings) error {
-			switch before = s.Spec.CA.DeepCopy(); {
-			case !roster.CAPending(s) || s.Status.Keys.Message != "":
-			case root != nil || external != nil || *internal:
-				return errors.New("another rotation is under way; run this with no flags to follow it, and then again")
-			default:
+			if before = s.Spec.CA.DeepCopy(); roster.CAPending(s) && s.Status.Keys.Message == "" {
 				before = nil
 				return nil
 			}
@@ -94,8 +94,48 @@ The managers carry on if this command ends. Run it again to follow a rotation th
 		}); err != nil {
 			return err
 		}
-		return o.followCA(ctx, before)
+		if before != nil {
+			return o.followCA(ctx, before)
+		}
+		o.say("A rotation is under way already, and this follows it.")
+		if err := o.followCA(ctx, nil); err != nil {
+			return err
+		}
+		return o.checkFollowed(ctx, root, external, *internal)
 	}))
+}
+
+// checkFollowed fails if a rotation that another command began has not done what this one's flags ask for.
+func (o *operator) checkFollowed(ctx context.Context, root *pki.Pair, external *clusterapi.ExternalCA, internal bool) error {
+	s, err := o.Settings(ctx)
+	if err != nil {
+		return err
+	}
+	done := (external == nil && !internal) || equality.Semantic.DeepEqual(s.Spec.CA.External, external)
+	if root != nil {
+		wanted, wantedErr := pki.ParseCertificate(root.Cert)
+		present, presentErr := pki.ParseCertificate(s.Status.Keys.Root)
+		done = done && wantedErr == nil && presentErr == nil && wanted.Equal(present)
+	}
+	if !done {
+		return errors.New("that rotation was begun with other flags than these; run this again to begin yours")
+	}
+	return nil
+}
+
+// awaitManager gives a manager half a minute to come back, since a rotation that is under way restarts its API server.
+func (o *operator) awaitManager(ctx context.Context) {
+	var said bool
+	_ = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
+		_, err := o.Settings(ctx)
+		away := errors.As(err, new(*net.OpError)) || apierrors.IsServiceUnavailable(err)
+		if away && !said {
+			said = true
+			o.say("waiting for the manager at " + o.config.Host)
+		}
+		return !away, nil
+	})
+	o.awaitRoles(ctx)
 }
 
 // readAuthority leaves out all but the certificate, since the settings can be read by every machine.
@@ -130,8 +170,11 @@ func (o *operator) followCA(ctx context.Context, before *clusterapi.CASettings) 
 		})
 		return errors.Join(err, undo)
 	}
+	if err != nil && ctx.Err() != nil && !renewed {
+		o.say("warning: your kubeconfig has not been renewed. Unless it is a manager's own, run this again before the rotation ends, or you must copy client/kubeconfig from a manager.")
+	}
 	if err == nil {
-		o.say("The authorities are new, and the old ones are refused.")
+		o.say("The authorities are new, and the old ones are refused. Take a backup, since an earlier one brings them back.")
 	}
 	return err
 }
@@ -144,6 +187,7 @@ func secretsKeyCommand() *cobra.Command {
 		Example: cmd.Example, Args: cobra.NoArgs,
 	}
 	cmd.AddCommand(withLongTimeout(withRoster(rotate, func(ctx context.Context, o *operator, _ []string) error {
+		o.awaitManager(ctx)
 		_, err := o.ChangeSettings(ctx, func(s *clusterapi.ClusterSettings) error {
 			if s.Status.Keys.Root == "" {
 				return roster.ErrForeign

@@ -1,6 +1,11 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
@@ -18,6 +23,23 @@ func localConnection(cmd *cobra.Command) (server, token, caFile string, ok bool)
 		return "", "", "", false
 	}
 	return connection.Server, connection.Token, dir.CAFile(), true
+}
+
+// lockedHere explains why a manager under autolock has no credentials for clients, which it keeps in memory. For any other machine it returns nil.
+func lockedHere(cmd *cobra.Command) error {
+	dir, err := datadir.Find(dataDirFlag(cmd))
+	if err != nil {
+		return nil
+	}
+	return lockedIn(dir)
+}
+
+func lockedIn(dir datadir.Dir) error {
+	_, err := os.Stat(dir.Kubeconfig())
+	if link, _ := os.Readlink(dir.Path("client")); link == "" || !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("the manager in %s is under autolock, and is stopped, locked or still starting; 'slipway status' says which, and 'slipway cluster unlock' gives it the key", dir)
 }
 
 func dataDirFlag(cmd *cobra.Command) string {

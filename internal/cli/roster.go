@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -49,10 +51,11 @@ func withRoster(cmd *cobra.Command, run func(ctx context.Context, o *operator, a
 		o.rules = rules
 		ctx, cancel := limit()
 		defer cancel()
+		o.awaitRoles(ctx)
 		o.warnOfLostQuorum(ctx)
 		err = run(ctx, o, args)
 		if request, ok := errors.AsType[*url.Error](err); ok && errors.As(request, new(*net.OpError)) {
-			return fmt.Errorf("%w; if that manager is down, put another's address in the kubeconfig", err)
+			return fmt.Errorf("%w; if that manager is restarting, as in a rotation, run this again; if it is down, put another's address in the kubeconfig", err)
 		}
 		if apierrors.IsUnauthorized(err) {
 			return fmt.Errorf("%w; if your kubeconfig has expired, or the authorities have been rotated, copy client/kubeconfig from a manager's data folder", err)
@@ -77,7 +80,7 @@ func kubeconfigRules(cmd *cobra.Command, file string) (*clientcmd.ClientConfigLo
 			_, err = os.Stat(dir.Kubeconfig())
 		}
 		if err != nil {
-			return nil, errors.New("no cluster is known here; give the file that 'slipway cluster init' wrote with --kubeconfig or KUBECONFIG")
+			return nil, cmp.Or(lockedHere(cmd), errors.New("no cluster is known here; give the file that 'slipway cluster init' wrote with --kubeconfig or KUBECONFIG"))
 		}
 		rules.ExplicitPath = dir.Kubeconfig()
 	}
@@ -98,6 +101,16 @@ func loadKubeconfig(rules *clientcmd.ClientConfigLoadingRules) (*rest.Config, er
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	return config, nil
+}
+
+// awaitRoles waits out the seconds in which an API server that has just restarted forbids everything,
+// even /version, which is open to all. Any other failure is left for the command to report.
+func (o *operator) awaitRoles(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 15*time.Second, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		return !apierrors.IsForbidden(o.REST.Get().AbsPath("/version").Do(ctx).Error()), nil
+	})
 }
 
 // warnOfLostQuorum explains a wait in advance: without etcd, the API server holds each request for up to a minute.

@@ -40,7 +40,10 @@ func askHealth(ctx context.Context, config *rest.Config) (h health) {
 	case err != nil:
 		return health{findings: []Finding{API.Found(Problem, "run 'sudo slipway doctor' on that manager, or put another's address in the kubeconfig",
 			"Kubernetes does not answer at %s: %v", config.Host, err)}}
-	case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
+	case reply.StatusCode == http.StatusForbidden:
+		return health{findings: []Finding{API.Found(Problem, "if it has just restarted, as in a rotation, run this again; otherwise "+kubeconfigRemedy,
+			"Kubernetes at %s refuses these credentials: %s", config.Host, reply.Status)}}
+	case reply.StatusCode == http.StatusUnauthorized:
 		return health{findings: []Finding{API.Found(Problem, kubeconfigRemedy, "Kubernetes at %s refuses these credentials: %s", config.Host, reply.Status)}}
 	}
 	// The header is cut to seconds, and was written at some time during the request.
