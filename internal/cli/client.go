@@ -89,7 +89,7 @@ func chooseContext(cmd *cobra.Command) (chosen client.Context, err error) {
 	if len(known) > 0 {
 		chosen = known[0]
 	} else if chosen.Server == "" {
-		return chosen, errors.New("no server is known: start one with 'slipway up', sign in with 'slipway login', or set SLIPWAY_SERVER")
+		return chosen, cmp.Or(lockedHere(cmd), errors.New("no server is known: start one with 'slipway up', sign in with 'slipway login', or set SLIPWAY_SERVER"))
 	}
 	chosen.Token = cmp.Or(os.Getenv("SLIPWAY_TOKEN"), chosen.Token)
 	if file := os.Getenv("SLIPWAY_CA"); file != "" {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,9 +65,12 @@ object and key, and no volume or image.`,
 	})
 }
 
+// trimmed drops the carriage return that "$(cat FILE)" keeps of a file from Windows.
+func trimmed(recipients []string) []string { return mapped(recipients, strings.TrimSpace) }
+
 // recipients returns those that were given, else the schedule's.
 func (o *operator) recipients(ctx context.Context, given []string) ([]string, error) {
-	if len(given) == 0 {
+	if given = trimmed(given); len(given) == 0 {
 		settings, err := o.Settings(ctx)
 		if err != nil {
 			return nil, err
@@ -190,7 +194,7 @@ func backupScheduleCommand() *cobra.Command {
 			setIf(flags.Changed("every"), &s.Every.Duration, *every)
 			setIf(flags.Changed("keep"), &s.Keep, *keep)
 			setIf(flags.Changed("folder"), &s.Folder, *folder)
-			setIf(flags.Changed("recipient"), &s.Recipients, *recipients)
+			setIf(flags.Changed("recipient"), &s.Recipients, trimmed(*recipients))
 			if err := backup.CheckRecipients(s.Recipients); err != nil && (flags.Changed("recipient") || *every != 0) {
 				return usageError{err}
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slipway.dev/slipway/internal/api/clusterapi"
 	"slipway.dev/slipway/internal/cluster"
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/engine"
@@ -127,7 +128,10 @@ func readableKubeconfig(dir datadir.Dir) error {
 	_, err := os.ReadFile(dir.Kubeconfig())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s holds no cluster; start one with 'slipway up'", dir)
+		if status, _ := cluster.ReadStatus(dir); status.Role == clusterapi.Worker {
+			return errors.New("this machine is a worker, which has no credentials for clients; run this on a manager")
+		}
+		return cmp.Or(lockedIn(dir), fmt.Errorf("%s holds no cluster; start one with 'slipway up'", dir))
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("the cluster in %s belongs to another user; run this with sudo", dir)
 	}

@@ -87,6 +87,10 @@ func withStoppedMachine(cmd *cobra.Command, run func(cluster.Options, []string) 
 			if done.Replaced != "" {
 				fmt.Fprintf(w, "What the machine had before is in %s.\n", done.Replaced)
 			}
+			if done.Autolock {
+				fmt.Fprintln(w, "The backup has autolock on. The first start needs no key, and locks with the unlock key of the backup's time.\n"+
+					"Before you stop the machine again, get a key with 'slipway cluster unlock-key --rotate'.")
+			}
 			_, err := fmt.Fprintf(w, "This machine is now %s, the only manager of the cluster %s. Start it with '%s'.\n", done.Node, inert(done.Cluster), start)
 			return err
 		})

@@ -58,6 +58,9 @@ func envCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := lockedIn(dir); err != nil {
+			return err
+		}
 		env := map[string]string{}
 		for _, client := range clients {
 			variables, err := envClients[client](dir)

@@ -139,6 +139,7 @@ func (a archivist) describe(ctx context.Context) (c backup.Contents, err error) 
 		Time: time.Now().UTC().Truncate(time.Second), Cluster: r.Cluster.Name, ClusterID: hex.EncodeToString(r.Cluster.ID),
 		Node: a.m.Settings.NodeName, Slipway: version.Version, Kubernetes: server.GitVersion,
 	}
+	c.Autolock, _ = a.m.vault.Encrypted()
 	for _, member := range members.Items {
 		subnet, err := netip.ParsePrefix(member.Spec.Subnet)
 		if err != nil || member.Spec.Pending || (member.Spec.Role != clusterapi.Manager && member.Name != c.Node) {

@@ -46,15 +46,16 @@ func (b *board) wait(state State, message string) {
 	defer b.mu.Unlock()
 	// The lines after the first may quote a log, which is not for every user.
 	summary := supervisor.Status{Message: message}.Summary()
-	if message != "" && summary != b.status.Message {
+	news := message != "" && summary != b.status.Message
+	b.status.State, b.status.Message, b.status.Components, b.started = state, summary, nil, false
+	b.write() // first, since whoever gets the notice may read the status
+	if news {
 		slog.Info(message)
 		b.report(Event{Notice: summary})
 		if b.say != nil {
 			b.say(summary)
 		}
 	}
-	b.status.State, b.status.Message, b.status.Components, b.started = state, summary, nil, false
-	b.write()
 }
 
 func (b *board) begin(describe func(*Status)) {

@@ -25,7 +25,8 @@ const SuperviseCommand = "supervise"
 const eventsFD = 3
 
 // Detach runs the cluster in a process and session of its own, and returns once
-// it is ready. If ctx ends before that, the cluster is stopped again.
+// it is ready. If ctx ends before that, the cluster is stopped again. One that
+// waits for its unlock key is left waiting, with an error that says so.
 func Detach(ctx context.Context, o Options, report func(Event)) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -51,12 +52,19 @@ func Detach(ctx context.Context, o Options, report func(Event)) error {
 
 	for decoder := json.NewDecoder(events); ; {
 		var event Event
-		if decoder.Decode(&event) != nil {
+		if err := decoder.Decode(&event); err != nil && ctx.Err() != nil {
+			return errors.Join(fmt.Errorf("%w; the cluster has stopped again", context.Cause(ctx)), cmd.Wait())
+		} else if err != nil {
 			return errors.Join(fmt.Errorf("the supervisor ended unexpectedly; see %s", o.Dir.LogFile(Supervisor)), cmd.Wait())
 		}
 		if event.Failure != "" {
 			_ = cmd.Wait()
 			return errors.New(event.Failure)
+		}
+		if event.Notice != "" {
+			if status, err := ReadStatus(o.Dir); err == nil && status.State == Locked {
+				return fmt.Errorf("%s; the cluster waits for that in the background", status.Message)
+			}
 		}
 		report(event)
 		if event.Ready != nil {

@@ -93,7 +93,9 @@ func Restore(ctx context.Context, o Options, wanted Restoration, say func(string
 	if err := v.checkKubernetes(ctx, contents.Kubernetes); err != nil {
 		return Revival{}, err
 	}
-	return v.finish(ctx, next)
+	done, err := v.finish(ctx, next)
+	done.Autolock = contents.Autolock
+	return done, err
 }
 
 // stageKeys reads them back, which checks them.

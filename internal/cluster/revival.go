@@ -33,6 +33,7 @@ type Revival struct {
 	Node     string     `json:"node"`
 	Address  netip.Addr `json:"address,omitzero"`
 	Replaced string     `json:"replaced,omitempty"` // the folder to which the machine's earlier data has moved
+	Autolock bool       `json:"autolock,omitempty"` // the next start locks the keys with the unlock key of the backup's time
 }
 
 // revival builds a manager's data beside that of a stopped machine, which stays as it is until etcd has run on the new.

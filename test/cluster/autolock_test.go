@@ -127,3 +127,34 @@ func TestALockedManagersFolderGivesNothingAway(t *testing.T) {
 		t.Errorf("the keys are not back in the clear: %v", err)
 	}
 }
+
+func TestAOneMachineClusterIsUnlockedAndRestored(t *testing.T) {
+	long(t)
+	m, folder := testcluster.Up(t), t.TempDir()
+	m.Apply(t, plantedSecret)
+	lost := m.Slipway(t, "cluster", "autolock", "on")
+	file, identity := filepath.Join(folder, "shop.backup"), filepath.Join(folder, "backup.key")
+	recipient := strings.TrimSpace(m.Slipway(t, "cluster", "backup", "keygen", identity)) + "\r"
+	m.Slipway(t, "cluster", "backup", "schedule", "--recipient", recipient)
+	m.Slipway(t, "cluster", "backup", "--file", file)
+	m.Down(t)
+
+	t.Log("up --detach leaves it waiting for the key, and no client takes it for absent")
+	fails(t, m.Run(t, "up", "--detach"), 1, "slipway cluster unlock", "in the background")
+	for _, command := range []string{"cluster status", "kubectl get pods", "env", "app list"} {
+		fails(t, m.Run(t, strings.Fields(command)...), 1, "under autolock")
+	}
+	m.Slipway(t, "cluster", "unlock", "--key-file", write(t, folder, "key", lost))
+	m.Up(t)
+	m.Down(t)
+
+	t.Log("a restore needs no unlock key, and says how to get one")
+	if said := m.Slipway(t, "cluster", "restore", file, "--identity", identity, "--force"); !strings.Contains(said, "slipway cluster unlock-key --rotate") {
+		t.Errorf("it says %q", said)
+	}
+	m.Up(t)
+	wantPlantedSecret(t, m)
+	if key := m.Slipway(t, asDocumented(t, "backup.md", "slipway cluster unlock-key --rotate")...); key == lost {
+		t.Error("the unlock key is still the lost one")
+	}
+}

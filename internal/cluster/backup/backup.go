@@ -45,6 +45,7 @@ type Summary struct {
 	Revision   int64     `json:"revision"` // etcd's
 	Digest     string    `json:"digest"`   // of etcd's data
 	Managers   []Manager `json:"managers"`
+	Autolock   bool      `json:"autolock,omitempty"` // so a restored manager locks with the key of that time
 }
 
 // Manager is a place in the cluster, which a restored machine can take.

@@ -120,6 +120,10 @@ func TestRecipients(t *testing.T) {
 	must(t, err)
 	_, err = backup.Save(filepath.Join(t.TempDir(), "one"), []string{hybrid.Recipient().String()}, sourceOf(t, nil))
 	must(t, err)
+	public := filepath.Join(t.TempDir(), "backup.pub")
+	must(t, os.WriteFile(public, []byte(classic[0]), 0o600))
+	_, err = backup.ReadKey(public)
+	refused(t, err, "holds a public key")
 	refused(t, backup.CheckRecipients(nil), "needs a recipient")
 	refused(t, backup.CheckRecipients(append(classic, hybrid.Recipient().String())), "does not mix")
 	if err := backup.CheckRecipients([]string{hybrid.String()}); err == nil || strings.Contains(err.Error(), hybrid.String()) {

@@ -35,6 +35,9 @@ func ReadKey(path string) ([]age.Identity, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(data, []byte("age1")) {
+		return nil, fmt.Errorf("%s holds a public key; give the file that 'slipway cluster backup keygen' was told to write", path)
+	}
 	identities, err := age.ParseIdentities(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a key that 'slipway cluster backup keygen' or age-keygen wrote: %w", path, err)
@@ -56,7 +59,7 @@ func parseRecipients(recipients []string) (parsed []age.Recipient, err error) {
 	for i, text := range recipients {
 		one, err := age.ParseRecipients(strings.NewReader(text))
 		if err != nil || len(one) != 1 || !strings.HasPrefix(text, "age1") {
-			return nil, fmt.Errorf("recipient %d is not a public key of age, such as 'slipway cluster backup keygen' prints", i+1)
+			return nil, fmt.Errorf("recipient %d is not a public key of age, such as 'slipway cluster backup keygen' prints; give the key itself, which begins with age1, and not its file", i+1)
 		}
 		if postQuantum(text) != postQuantum(recipients[0]) {
 			return nil, errors.New("age does not mix post-quantum recipients with others")
