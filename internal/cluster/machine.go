@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ func (m *machine) assembleManager(ctx context.Context) error {
 	m.manager = controlplane.Config{
 		Dir: m.Dir, Engine: m.Engine, Keys: keys, Name: m.Settings.NodeName, Ports: m.ports(),
 		Hosts: append(m.Settings.hosts(), r.Cluster.Hosts...), ServiceRange: r.Cluster.Ranges.Services,
-		ClusterName: r.Cluster.Name, Tuning: r.Tuning, Peer: r.Address, RaftPeers: r.RaftPeers, Key: m.fingerprint(), Revoked: r.Revoked,
+		ClusterName: r.Cluster.Name, Tuning: r.Tuning, Peer: r.Address, RaftPeers: r.RaftPeers, Key: m.fingerprint(), Revoked: r.Revoked, AuthorizerToken: rand.Text(),
 		Grants: []controlplane.Grant{{User: serverUser, Role: "cluster-admin"}, {User: adminImpersonation, Role: "cluster-admin"}},
 	}
 	if r.Address.IsValid() {

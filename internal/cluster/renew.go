@@ -106,10 +106,14 @@ func (r *renewer) adoptKeys(ctx context.Context) error {
 	if err != nil || keys == have {
 		return err
 	}
+	// A client of the API server's drops the connection on which it first sees a new certificate, so none is made without need.
+	unchanged := r.issued.revision == have.Revision && keys.SameKeys(have)
 	if err := r.vault.SaveKeyring(keys); err != nil {
 		return err
 	}
-	r.keys.Store(keys)
+	if r.keys.Store(keys); unchanged {
+		r.issued.revision = keys.Revision
+	}
 	return r.record.change(func(now *record) { now.Pins = membership.Pins(keys) })
 }
 

@@ -4,6 +4,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/subtle"
 	"crypto/tls"
 	"encoding/json"
 	"fmt"
@@ -49,27 +50,25 @@ const membershipWebhook = `- type: Webhook
 func (c Config) authorization(folder *pki.Folder) (string, error) {
 	webhook := ""
 	if c.Ports.Authorizer != 0 {
-		access, err := c.Access("system:" + APIServer)
+		// With a certificate, the API server would drop the connection at each renewal, and deny the request that was on it.
+		kubeconfig, err := pki.Access{Server: localURL(c.Ports.Authorizer), Trust: c.Keys.Serving.Bundle}.KubeconfigWithToken(c.AuthorizerToken)
 		if err != nil {
 			return "", err
 		}
-		access.Server = localURL(c.Ports.Authorizer)
-		webhook = fmt.Sprintf(membershipWebhook, folder.Kubeconfig("kube-apiserver/authorizer", access), NodeGroupPrefix, NodeGroup(c.Key))
+		webhook = fmt.Sprintf(membershipWebhook, folder.File("kube-apiserver/authorizer.kubeconfig", string(kubeconfig)), NodeGroupPrefix, NodeGroup(c.Key))
 	}
 	return folder.File("kube-apiserver/authorization.yaml", fmt.Sprintf(authorizationConfig, webhook)), nil
 }
 
 // Authorizer answers the API server. isMember is asked about the group that names a machine.
 func (c Config) Authorizer(isMember func(ctx context.Context, group string) (bool, error)) (supervisor.Component, error) {
-	// Trust is what vouches for callers here.
 	identity, err := c.renewing(func(c Config) (pki.Access, error) {
 		pair, err := c.Keys.Serving.Issue(c.own(pki.Subject{Name: Authorizer, Hosts: []string{loopback.String()}}))
-		return pki.Access{Pair: pair, Trust: c.Keys.Client.Bundle}, err
+		return pki.Access{Pair: pair}, err
 	})
-	config := &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		config, err := identity.TLS()
-		config.ClientCAs, config.ClientAuth, config.NextProtos = config.RootCAs, tls.RequireAndVerifyClientCert, []string{"h2", "http/1.1"}
-		return config, err
+	config := &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		certificate, err := identity.Latest().Pair.TLS()
+		return &certificate, err
 	}}
 	return supervisor.Component{Name: Authorizer, Run: func(ctx context.Context) error {
 		socket, err := host.Listen("tcp", netip.AddrPortFrom(loopback, c.Ports.Authorizer))
@@ -77,7 +76,7 @@ func (c Config) Authorizer(isMember func(ctx context.Context, group string) (boo
 			return err
 		}
 		server := &http.Server{
-			Handler: review(isMember), TLSConfig: config, ReadHeaderTimeout: 20 * time.Second,
+			Handler: review(c.AuthorizerToken, isMember), TLSConfig: config, ReadHeaderTimeout: 20 * time.Second,
 			ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		}
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -86,8 +85,12 @@ func (c Config) Authorizer(isMember func(ctx context.Context, group string) (boo
 }
 
 // review never allows: a member's rights are for the other authorizers to decide.
-func review(isMember func(context.Context, string) (bool, error)) http.HandlerFunc {
+func review(token string, isMember func(context.Context, string) (bool, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+			http.Error(w, "only the API server may ask", http.StatusUnauthorized)
+			return
+		}
 		var asked authorizationv1.SubjectAccessReview
 		if err := json.NewDecoder(io.LimitReader(r.Body, 1<<20)).Decode(&asked); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)

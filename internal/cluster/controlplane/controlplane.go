@@ -72,6 +72,8 @@ type Config struct {
 
 	Key     clusterapi.Fingerprint   // this machine's node key
 	Revoked []clusterapi.Fingerprint // the former managers, whom etcd refuses
+	// AuthorizerToken is the secret by which the authorizer knows the API server.
+	AuthorizerToken string
 	// Latest, if set, returns this configuration with the keys and settings that have come since.
 	Latest func() Config
 }

@@ -61,6 +61,11 @@ func (a Access) Kubeconfig() ([]byte, error) {
 	return a.kubeconfig(&clientcmdapi.AuthInfo{ClientCertificateData: []byte(a.Pair.Cert), ClientKeyData: []byte(a.Pair.Key)})
 }
 
+// KubeconfigWithToken is Kubeconfig for a caller that has no certificate.
+func (a Access) KubeconfigWithToken(token string) ([]byte, error) {
+	return a.kubeconfig(&clientcmdapi.AuthInfo{Token: token})
+}
+
 func (a Access) kubeconfigFor(pairFile string) ([]byte, error) {
 	return a.kubeconfig(&clientcmdapi.AuthInfo{ClientCertificate: pairFile, ClientKey: pairFile})
 }

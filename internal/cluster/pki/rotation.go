@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,13 @@ func (k *Keyring) successor() *Keyring {
 	next := *k
 	next.Revision++
 	return &next
+}
+
+// SameKeys reports whether two keyrings differ at most in their account of rotations.
+func (k *Keyring) SameKeys(other *Keyring) bool {
+	same := *other
+	same.Revision, same.Rotation, same.Begun, same.RootsSince = k.Revision, k.Rotation, k.Begun, k.RootsSince
+	return reflect.DeepEqual(*k, same)
 }
 
 // BeginCA starts to replace every authority and the service accounts' key. root, if

@@ -54,6 +54,9 @@ func TestNeighbouringStepsOfARotationAcceptEachOther(t *testing.T) {
 		}
 	}
 	after := all[len(all)-1]
+	if !after.SameKeys(all[4]) || all[4].SameKeys(all[3]) || all[3].SameKeys(all[2]) {
+		t.Error("only the last revision should leave the keys as they are")
+	}
 	for name, old := range before.authorities() {
 		if accepts(*after.authorities()[name], made(old.Issue(subject))) {
 			t.Errorf("the old %s authority is still trusted", name)
