@@ -146,7 +146,7 @@ func testKeys(t *testing.T, m *testcluster.Machine) {
 			return nil
 		}))
 	}
-	if want := []string{"/coredns/Corefile", "/coredns/client.kubeconfig", "/server/client-ca.crt", "/server/client.kubeconfig"}; !slices.Equal(given, want) {
+	if want := []string{"/coredns/Corefile", "/coredns/client.kubeconfig", "/coredns/client.pem", "/server/client-ca.crt", "/server/client.kubeconfig", "/server/client.pem"}; !slices.Equal(given, want) {
 		t.Errorf("users other than root own %v, want %v", given, want)
 	}
 }
