@@ -62,7 +62,7 @@ It stops at the first failure. Run the same command again to resume.`,
 			return errors.New(inert(err.Error()))
 		}
 		return output.print(cmd.OutOrStdout(), result, func(w io.Writer) error {
-			_, err := fmt.Fprintf(w, "Every machine runs %s. The backup from before is %s.\n", oneLine(result.Versions.String()), oneLine(result.Backup))
+			_, err := fmt.Fprintf(w, "Every machine runs %s. The backup from before is %s.\n", oneLine(result.String()), oneLine(result.Backup))
 			return err
 		})
 	})
