@@ -86,15 +86,34 @@ func TestAWorkerReturnsFromARotationToAnExternalCAThatItMissed(t *testing.T) {
 	prints(t, manager.Machine, "listening", "kubectl", "logs", "back-pod")
 	external, err := pki.ParseCertificate(read(t, g.Folder+"/ca.pem"))
 	must(t, err)
-	for _, n := range g.Nodes {
-		for _, name := range []string{"kubelet/client.pem", "kubelet/serving.pem", "coredns/client.pem"} {
-			certificate, err := pki.ParseCertificate(read(t, n.Dir.Keys()+"/"+name))
-			must(t, err)
-			if err := certificate.CheckSignatureFrom(external); err != nil {
-				t.Errorf("%s of %s is not from CFSSL: %v", name, n.Name, err)
+	fromCFSSL := func(want bool) {
+		t.Helper()
+		for _, n := range g.Nodes {
+			for _, name := range []string{"kubelet/client.pem", "kubelet/serving.pem", "coredns/client.pem"} {
+				certificate, err := pki.ParseCertificate(read(t, n.Dir.Keys()+"/"+name))
+				must(t, err)
+				if err := certificate.CheckSignatureFrom(external); (err == nil) != want {
+					t.Errorf("%s of %s is from %q", name, n.Name, certificate.Issuer)
+				}
 			}
 		}
 	}
+	fromCFSSL(true)
+
+	t.Log("the managers sign again, under a root of their own making")
+	signed := write(t, g.Folder, "signed.pem", read(t, worker.Dir.Keys()+"/kubelet/client.pem"))
+	asSigned := func() error {
+		return whoAmI(t.Context(), clientFrom(t, manager.Dir.Kubeconfig(), func(config *rest.Config) {
+			config.Host, config.CertData, config.KeyData = "https://"+manager.Address+":6443", []byte(read(t, signed)), []byte(read(t, signed))
+		}))
+	}
+	must(t, asSigned())
+	manager.Slipway(t, append(asDocumented(t, "keys.md", "slipway cluster ca rotate --no-external-ca"), "--timeout", "10m")...)
+	fromCFSSL(false)
+	if err := asSigned(); !apierrors.IsUnauthorized(err) || manager.Slipway(t, "cluster", "ca") == root {
+		t.Errorf("the root is as before, or CFSSL's certificate got %v", err)
+	}
+	prints(t, manager.Machine, "listening", "kubectl", "logs", "back-pod")
 }
 
 func TestARemovedMachineIsShutOutAtOnce(t *testing.T) {
