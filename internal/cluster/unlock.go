@@ -21,13 +21,13 @@ import (
 
 const unlocked = "unlocked"
 
-// unlockSocket names the socket through its open folder, since a socket's path must be short.
+// unlockSocket returns a path that is good until done is called.
 func unlockSocket(dir datadir.Dir) (path string, done func(), err error) {
 	folder, err := os.Open(dir.Path("run"))
 	if err != nil {
 		return "", nil, err
 	}
-	return fmt.Sprintf("/proc/self/fd/%d/unlock.sock", folder.Fd()), func() { _ = folder.Close() }, nil
+	return datadir.SocketIn(folder, "unlock.sock"), func() { _ = folder.Close() }, nil
 }
 
 // awaitUnlock returns once the vault can be read. Until then the machine has no identity, and so no port.

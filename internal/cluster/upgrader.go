@@ -91,13 +91,8 @@ func (m *machine) addUpgrader(member pki.Access) error {
 		if err != nil {
 			return err
 		}
-		var last string
-		view.Repeat(ctx, followPeriod, func() {
-			if err := u.follow(ctx, view.Settings().Upgrade); err != nil && ctx.Err() == nil && err.Error() != last {
-				last = err.Error()
-				slog.Warn("will try again", "controller", "upgrades", "error", err)
-			}
-		})
+		complain := membership.Complainer(ctx, "upgrades")
+		view.Repeat(ctx, followPeriod, func() { complain(u.follow(ctx, view.Settings().Upgrade)) })
 		return nil
 	}})
 	return errors.Join(membersErr, err)

@@ -109,6 +109,11 @@ func (d Dir) Keys() string { return d.Path("run", "keys") }
 // StatusFile is rewritten by the supervisor on every change, and removed when it stops.
 func (d Dir) StatusFile() string { return d.Path("run", "status.json") }
 
+// SocketIn names a socket through its open folder, so that the path is short enough wherever that is.
+func SocketIn(folder *os.File, name string) string {
+	return fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), name)
+}
+
 // PIDFile holds the process ID of a supervised process.
 func (d Dir) PIDFile(name string) string { return d.Path("run", name+".pid") }
 

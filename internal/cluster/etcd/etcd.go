@@ -61,7 +61,12 @@ type Client struct {
 
 // New returns a client of the member at url.
 func New(url string, config *tls.Config) *Client {
-	return &Client{url, &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute}}}
+	return Over(url, &http.Transport{TLSClientConfig: config, IdleConnTimeout: time.Minute})
+}
+
+// Over is New for a transport that brings its own credentials.
+func Over(url string, transport http.RoundTripper) *Client {
+	return &Client{url, &http.Client{Timeout: 10 * time.Second, Transport: transport}}
 }
 
 // request has the fields of all the calls.

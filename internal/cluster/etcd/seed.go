@@ -19,6 +19,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/engine"
 )
 
@@ -53,7 +54,7 @@ func Seed(ctx context.Context, programs engine.Engine, folder, name, peerURL str
 	client := &Client{"http://localhost", &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/self/fd/%d/%s", handle.Fd(), clientSocket))
+			return new(net.Dialer).DialContext(ctx, "unix", datadir.SocketIn(handle, clientSocket))
 		},
 	}}}
 	ctx, stop := context.WithTimeout(ctx, seedTimeout)

@@ -5,16 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"time"
 )
 
 // ErrRaced is returned for a write to a key that has changed since it was read.
 var ErrRaced = errors.New("another manager wrote first")
-
-// Over returns a client of the member at url whose credentials are the transport's.
-func Over(url string, transport http.RoundTripper) *Client {
-	return &Client{url, &http.Client{Timeout: 10 * time.Second, Transport: transport}}
-}
 
 // Value is what is stored under a key. Its Revision is 0 if nothing is.
 type Value struct {

@@ -20,7 +20,7 @@ import (
 )
 
 // BackupSocket is the path of a manager's local socket, for as long as its folder run/ is open.
-func BackupSocket(run *os.File) string { return fmt.Sprintf("/proc/self/fd/%d/backup.sock", run.Fd()) }
+func BackupSocket(run *os.File) string { return datadir.SocketIn(run, "backup.sock") }
 
 // DialAsUser calls a manager with the certificate of a kubeconfig, and trusts what that does.
 func DialAsUser(ctx context.Context, address string, config *rest.Config) (*Manager, error) {
