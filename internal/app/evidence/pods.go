@@ -46,6 +46,7 @@ type workload struct {
 	} `json:"spec"`
 	Status struct {
 		ObservedGeneration int64  `json:"observedGeneration"`
+		UpdatedReplicas    int32  `json:"updatedReplicas"`
 		UpdateRevision     string `json:"updateRevision"`
 	} `json:"status"`
 }
@@ -70,8 +71,9 @@ func (r Reader) Pods(ctx context.Context, key live.Key) (current, outdated []*co
 	if err := live.Do(ctx, r.Client.Request(http.MethodGet, kind, key.Namespace).Name(key.Name), &w); err != nil || w.Spec.Selector == nil {
 		return nil, nil, err
 	}
-	// Until its controller has seen the spec, the revision that it names is the one before.
-	if key.Group == "apps" && w.Status.ObservedGeneration < w.Generation {
+	// A workload names its earlier revision until its controller has seen the spec, and a
+	// Deployment that is paused or recreates its pods does so until it makes a new one.
+	if key.Group == "apps" && w.Status.ObservedGeneration < w.Generation || key.Kind == "Deployment" && w.Status.UpdatedReplicas == 0 {
 		return nil, nil, nil
 	}
 	selector, err := metav1.LabelSelectorAsSelector(w.Spec.Selector)
