@@ -5,21 +5,23 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"slipway.dev/slipway/internal/api/fault"
 )
 
 const (
 	maxAttempts   = 5
 	attemptWindow = 5 * time.Minute
+	maxOthers     = 20_000
 )
 
-// attempts limits failed sign-ins. Each real account has its own count. All
-// other names share a fixed table, so they are refused in the same way, take no
-// more memory however many they are, and cannot push a real account's count out.
+// attempts limits failed sign-ins. Each name has its own count, so that all are refused in the same way.
+// Those of no account are kept apart, the latest maxOthers of them, and cannot push a real account's count out.
 type attempts struct {
 	mu       sync.Mutex
 	accounts map[string]*tally
-	others   [256]tally
+	others   *lru.Cache
 }
 
 type tally struct {
@@ -38,16 +40,7 @@ var nameSeed = maphash.MakeSeed()
 func (a *attempts) begin(name string, known bool, now time.Time) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	t := &a.others[maphash.String(nameSeed, name)%uint64(len(a.others))]
-	if known {
-		if a.accounts == nil {
-			a.accounts = map[string]*tally{}
-		}
-		if a.accounts[name] == nil {
-			a.accounts[name] = new(tally)
-		}
-		t = a.accounts[name]
-	}
+	t := a.tallyOf(name, known)
 	if now.Sub(t.since) >= attemptWindow {
 		*t = tally{since: now}
 	}
@@ -56,6 +49,26 @@ func (a *attempts) begin(name string, known bool, now time.Time) error {
 	}
 	t.count++
 	return nil
+}
+
+func (a *attempts) tallyOf(name string, known bool) *tally {
+	if a.accounts == nil {
+		a.accounts, a.others = map[string]*tally{}, lru.New(maxOthers)
+	}
+	if known {
+		if a.accounts[name] == nil {
+			a.accounts[name] = new(tally)
+		}
+		return a.accounts[name]
+	}
+	key := maphash.String(nameSeed, name)
+	found, _ := a.others.Get(key)
+	t, ok := found.(*tally)
+	if !ok {
+		t = new(tally)
+		a.others.Add(key, t)
+	}
+	return t
 }
 
 func (a *attempts) succeeded(name string) {

@@ -20,6 +20,9 @@ func TestOtherNamesCannotResetAnAccountsCount(t *testing.T) {
 	if a.begin("admin", true, now) == nil || len(a.accounts) != 1 {
 		t.Errorf("the count was lost, or %d names are kept", len(a.accounts))
 	}
+	if err := a.begin("ghost", false, now); err != nil || a.others.Len() != maxOthers {
+		t.Errorf("a name of no account gives itself away with %v, or %d of them are kept", err, a.others.Len())
+	}
 	if err := a.begin("alice", true, now); err != nil {
 		t.Errorf("another account is locked: %v", err)
 	}

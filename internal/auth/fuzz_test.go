@@ -3,6 +3,8 @@ package auth
 import (
 	"strings"
 	"testing"
+
+	"slipway.dev/slipway/internal/api/v1alpha1"
 )
 
 // FuzzPolicy checks that no line, however it is spelt, outweighs a denial.
@@ -20,6 +22,22 @@ func FuzzPolicy(f *testing.F) {
 		}
 		if (policies{p}).allow(subject, get, object) && len(p.grants[subject])+len(p.roles[subject]) == 0 {
 			t.Fatalf("%q is allowed by no line of its own", subject)
+		}
+	})
+}
+
+// FuzzRoles checks that a project's role grants nothing in another project.
+func FuzzRoles(f *testing.F) {
+	f.Add("ci", "p, proj:shop:ci, applications, *, shop/*, allow", "devs")
+	f.Add("ci", `p, proj:shop:ci, applications, get, "shop/,*", allow`, `"a,b"`)
+	f.Fuzz(func(t *testing.T, name, line, group string) {
+		project := &v1alpha1.AppProject{}
+		project.Name, project.Spec.Roles = "shop", []v1alpha1.ProjectRole{{Name: name, Policies: []string{line}, Groups: []string{group}}}
+		p, _ := parseRoles(project)
+		for _, subject := range []string{roleSubject("shop", name), group} {
+			if (policies{p}).allow(subject, Permission{Resource: Applications, Action: "get"}, "bank/web") {
+				t.Fatalf("%q may read another project's application", subject)
+			}
 		}
 	})
 }
