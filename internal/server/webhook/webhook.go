@@ -5,11 +5,13 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,7 +26,9 @@ const Secret = "argocd-secret"
 
 const (
 	maxBody = 5 << 20
-	// maxReaders bounds the memory that senders who are not yet authenticated can take.
+	// Only maxReaders bodies larger than smallBody are read at once, which bounds the memory
+	// that senders who are not yet authenticated can take. Their headers may be as large.
+	smallBody  = 64 << 10
 	maxReaders = 8
 )
 
@@ -82,12 +86,20 @@ func (rc *Receiver) Receive(w http.ResponseWriter, r *http.Request) error {
 	if len(secret) == 0 {
 		return fault.Unauthenticated.Errorf("webhooks from this host are off: set %s in the Secret %s", h.keys[0], Secret)
 	}
-	select {
-	case rc.readers <- struct{}{}:
-		defer func() { <-rc.readers }()
-	case <-r.Context().Done():
-		return r.Context().Err()
+	// A sender of little, or one who stalls before much is sent, waits for nobody and keeps nobody out.
+	small, err := io.ReadAll(io.LimitReader(r.Body, smallBody+1))
+	if err != nil {
+		return fault.Invalid.Errorf("reading the webhook: %w", err)
 	}
+	if len(small) > smallBody {
+		select {
+		case rc.readers <- struct{}{}:
+			defer func() { <-rc.readers }()
+		case <-r.Context().Done():
+			return r.Context().Err()
+		}
+	}
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(small), r.Body))
 	body, err := rpc.ReadBody(w, r, "webhook", maxBody)
 	if err != nil {
 		return err
