@@ -57,7 +57,7 @@ test-cluster: tools build
 	SLIPWAY_LONG_TESTS=1 go test -count=1 -p 1 -timeout 90m ./test/...
 
 # The packages that run goroutines, and then the scenarios with the program itself under the detector, which needs cgo.
-RACING := $(addprefix ./internal/,app/... appset/... apply/... auth/... cluster/... fair/... fleet/... live/... release/... render/... script/... server/... service/controller source/... worker/...)
+RACING := $(addprefix ./internal/,app/... appset/... apply/... auth/... cli/... cluster/... fair/... fleet/... live/... release/... render/... script/... server/... service/controller source/... worker/...)
 test-race: tools build
 	# Static, since a scenario runs it in an image with no C library.
 	CGO_ENABLED=1 go build -race -ldflags '-linkmode external -extldflags -static' -o bin/race/ ./cmd/slipway
