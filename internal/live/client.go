@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"slipway.dev/slipway/internal/api/fault"
 )
 
 // requestTimeout leaves room for the 30 s that an admission webhook may take.
@@ -209,6 +211,9 @@ func Transient(err error) bool {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) {
 		return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || isNetwork(err)
+	}
+	if fault.Unstorable(err) {
+		return false
 	}
 	switch status.Status().Code {
 	case http.StatusConflict, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable,

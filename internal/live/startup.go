@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -57,17 +58,26 @@ func (t startupTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return reply, err
 	}
 	_ = reply.Body.Close()
-	status := apierrors.NewServiceUnavailable("the API server is starting, and has refused the request for now").ErrStatus
-	status.APIVersion, status.Kind = "v1", "Status"
+	reply, err = refusal(request, apierrors.NewServiceUnavailable("the API server is starting, and has refused the request for now").ErrStatus)
+	if err == nil {
+		// client-go sends the request again by itself.
+		reply.Header.Set("Retry-After", "1")
+	}
+	return reply, err
+}
+
+// refusal answers a request as an API server would.
+func refusal(request *http.Request, status metav1.Status) (*http.Response, error) {
+	status.APIVersion, status.Kind, status.Status = "v1", "Status", metav1.StatusFailure
 	body, err := json.Marshal(status)
 	if err != nil {
 		return nil, err
 	}
-	reply.StatusCode, reply.Status = http.StatusServiceUnavailable, http.StatusText(http.StatusServiceUnavailable)
-	// client-go sends the request again by itself.
-	reply.Header = http.Header{"Content-Type": {"application/json"}, "Retry-After": {"1"}}
-	reply.Body, reply.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return reply, nil
+	return &http.Response{
+		Request: request, StatusCode: int(status.Code), Status: http.StatusText(int(status.Code)),
+		Header: http.Header{"Content-Type": {"application/json"}},
+		Body:   io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+	}, nil
 }
 
 // tooEarly reports whether a refused request began before the server was known to be ready.

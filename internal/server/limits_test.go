@@ -6,8 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/fault"
+	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/source/sourcetest"
 )
 
@@ -66,4 +70,41 @@ func TestLimitsOfCounts(t *testing.T) {
 	f.create(f.application(f.name))
 	f.slipway().run("app sync APP")
 	f.slipway().exits(1, "app logs APP", "51 pods match, and at most 50")
+}
+
+func TestNothingIsWrittenThatKubernetesCouldNotReadBack(t *testing.T) {
+	f := newFixture(t)
+	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	deep := func(name, values string) v1alpha1.Application {
+		app := f.application(name)
+		app.Spec.Source.Helm = &v1alpha1.ApplicationSourceHelm{ValuesObject: &runtime.RawExtension{Raw: []byte(values)}}
+		return app
+	}
+	const limit = "nested deeper than the limit of 256"
+	f.repo.Commit(sourcetest.Files{"web/x.yaml": `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: inner},
+		spec: {project: default, destination: {}, source: {repoURL: none, helm: {valuesObject: ` + nested(150) + `}}}}`})
+	f.create(f.application(f.name))
+	f.slipway().run("app sync APP")
+	inner := argo.ApplicationResourceRequest{AppRef: f.as(overREST, f.token).ref(), Group: "argoproj.io", Version: "v1alpha1", Kind: "Application", Namespace: f.target, ResourceName: "inner"}
+
+	for _, c := range []caller{f.as(overREST, f.token), f.as(overGRPC, f.token)} {
+		wantKind(t, c.try(apps+"Create", &argo.ApplicationCreateRequest{Application: deep("deep", nested(9_000)), Validate: new(false)}), fault.Invalid, limit)
+		wantKind(t, c.try(apps+"Update", &argo.ApplicationUpdateRequest{Application: deep(f.name, nested(9_000)), Validate: new(false)}), fault.Invalid, limit)
+		for patchType, patch := range map[types.PatchType]string{
+			types.MergePatchType: `{"spec":{"source":{"helm":{"valuesObject":` + nested(300) + `}}}}`,
+			types.JSONPatchType:  `[{"op":"add","path":"/spec/source/helm/valuesObject` + strings.Repeat("/a", 150) + `","value":` + nested(150) + `}]`,
+		} {
+			wantKind(t, c.try(apps+"PatchResource", &argo.ApplicationResourcePatchRequest{ApplicationResourceRequest: inner, PatchType: string(patchType), Patch: patch}), fault.Invalid, limit)
+		}
+		for _, size := range []int{1700 << 10, 2500 << 10} {
+			large := deep("large", `{"a":"`+strings.Repeat("x", size)+`"}`)
+			wantKind(t, c.try(apps+"Create", &argo.ApplicationCreateRequest{Application: large, Validate: new(false)}), fault.Exhausted, "large")
+		}
+	}
+
+	// The status repeats the source further down.
+	ok[v1alpha1.Application](f.as(overREST, f.token), apps+"Create", &argo.ApplicationCreateRequest{Application: deep("edge", nested(252)), Validate: new(false)})
+	f.await("edge", "the cause", func(app *v1alpha1.Application) bool {
+		return strings.Contains(fmt.Sprint(app.Status.Conditions), limit)
+	})
 }

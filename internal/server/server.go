@@ -66,6 +66,7 @@ func Run(ctx context.Context, o Options) error {
 	// The API server's own priority and fairness does the limiting.
 	config.QPS, config.UserAgent = -1, "slipway/"+version.Version
 	live.RideOutStartup(config)
+	live.LimitNesting(config)
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return start(running, group, config, o) })

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -113,5 +114,16 @@ func HTTPStatus(err error) int {
 
 func tooLarge(err error) bool {
 	_, over := errors.AsType[*http.MaxBytesError](err)
-	return over || apierrors.IsRequestEntityTooLargeError(err)
+	return over || Unstorable(err)
+}
+
+// Unstorable reports whether an API server has refused an object for its size. It passes etcd's own refusals on as 500.
+func Unstorable(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	code, message := status.Status().Code, status.Status().Message
+	return code == http.StatusRequestEntityTooLarge || code == http.StatusInternalServerError &&
+		(strings.Contains(message, "etcdserver: request is too large") || strings.Contains(message, "trying to send message larger than max"))
 }

@@ -94,7 +94,7 @@ func (p *pass) run(ctx context.Context) time.Duration {
 	}
 	if err := p.save(ctx); err != nil {
 		if p.unsettled = true; !errors.Is(err, errInterrupted) {
-			p.c.Log.Warn("writing the status", "app", name, "error", err)
+			p.c.Log.Warn("writing the status", "app", name, "error", errors.Join(err, p.explainUnstored(ctx, err)))
 		}
 	} else if p.scope != nil && !p.operating() && p.app.DeletionTimestamp == nil {
 		p.st.cache.releaseHooks(ctx, name, p.c.Log)

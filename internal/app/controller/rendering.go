@@ -48,6 +48,9 @@ func (p *pass) prepare(result *render.Result, earlier *rendering) (*rendering, e
 	if r.Prepared, err = p.binding.Prepare(result, p.scope.Catalog, p.st.values); err != nil {
 		return nil, err
 	}
+	if err := checkFit(r.Targets); err != nil {
+		return nil, err
+	}
 	if alike {
 		r.Inherit(earlier.Desired)
 	}

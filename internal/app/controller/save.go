@@ -71,20 +71,18 @@ func (p *pass) write(ctx context.Context) error {
 			return nil
 		}
 		p.app.Status.ReconciledAt = new(now())
+		status, err := p.encodeStatus()
+		if err != nil {
+			return err
+		}
 		body, err := json.Marshal(append(patch,
-			live.PatchStep{Op: "add", Path: "/status", Value: &p.app.Status},
+			live.PatchStep{Op: "add", Path: "/status", Value: status},
 			live.PatchStep{Op: "replace", Path: "/metadata/resourceVersion", Value: current.ResourceVersion}))
 		if err != nil {
 			return err
 		}
-		var reply struct {
-			Metadata struct {
-				ResourceVersion string `json:"resourceVersion"`
-			} `json:"metadata"`
-		}
-		err = live.Do(ctx, p.c.store.REST.Patch(types.JSONPatchType).Namespace(p.app.Namespace).Resource("applications").Name(p.app.Name).
-			SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").
-			Param("fieldManager", statusManager).Param("fieldValidation", "Ignore").Body(body), &reply)
+		var reply written
+		err = p.patch(ctx, types.JSONPatchType, body, &reply)
 		if err == nil {
 			p.wrote(current, reply.Metadata.ResourceVersion)
 			return nil
@@ -100,6 +98,19 @@ func (p *pass) write(ctx context.Context) error {
 			return errInterrupted
 		}
 	}
+}
+
+// written is what matters of the answer to a patch.
+type written struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion"`
+	} `json:"metadata"`
+}
+
+func (p *pass) patch(ctx context.Context, patchType types.PatchType, body []byte, reply *written) error {
+	return live.Do(ctx, p.c.store.REST.Patch(patchType).Namespace(p.app.Namespace).Resource("applications").Name(p.app.Name).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").
+		Param("fieldManager", statusManager).Param("fieldValidation", "Ignore").Body(body), reply)
 }
 
 // statusManager differs from the manager that applies, since an Application may be another's object.

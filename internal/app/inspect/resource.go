@@ -108,16 +108,25 @@ func (in *Inspector) PatchResource(ctx context.Context, app *v1alpha1.Applicatio
 	return document(patched.Object), nil
 }
 
-// patch tries a service's patch first, so that the project can judge its outcome.
+// patch first tries a service's patch, so that the project can judge its outcome,
+// and a JSON patch, whose outcome can be nested deeper than itself.
 func (v *view) patch(ctx context.Context, kind live.Kind, key live.Key, patchType types.PatchType, patch []byte) (*unstructured.Unstructured, error) {
-	if key.GroupKind() == binding.KindService {
+	if err := live.CheckNesting(patch); err != nil {
+		return nil, fault.Invalid.Errorf("%w", err)
+	}
+	if service := key.GroupKind() == binding.KindService; service || patchType == types.JSONPatchType {
 		outcome, err := live.Read(ctx, v.client().Request(http.MethodPatch, kind, key.Namespace).Name(key.Name).SetHeader("Content-Type", string(patchType)).
 			Param("fieldManager", manager).Param("dryRun", metav1.DryRunAll).Body(patch))
 		if err != nil {
 			return nil, err
 		}
-		if err := v.PermitContent(outcome); err != nil {
-			return nil, fault.Denied.Errorf("%w", err)
+		if err := live.CheckNesting(outcome); err != nil {
+			return nil, fault.Invalid.Errorf("%w", err)
+		}
+		if service {
+			if err := v.PermitContent(outcome); err != nil {
+				return nil, fault.Denied.Errorf("%w", err)
+			}
 		}
 	}
 	return v.client().Patch(ctx, manager, kind, key, patchType, patch)
