@@ -69,3 +69,35 @@ func FuzzYAML(f *testing.F) {
 		}
 	})
 }
+
+// FuzzSmallYAML checks that the decoder of Kubernetes never finds more values than were counted.
+func FuzzSmallYAML(f *testing.F) {
+	for _, seed := range []string{
+		"a: [b, {c, d: e}, f: g]\nh:\n- - i\n-\n? j\n", `["a":b,"c":d,? e]`, "-\u0085-\u2028-", "a: &a [b, c, d]\ne: [*a, *a, *a]", "\xff\xfe-\x00\n\x00-\x00",
+	} {
+		f.Add([]byte(seed))
+	}
+	var count func(value any) int
+	count = func(value any) (values int) {
+		switch v := value.(type) {
+		case []any:
+			for _, item := range v {
+				values += 1 + count(item)
+			}
+		case map[any]any:
+			for _, item := range v {
+				values += 1 + count(item)
+			}
+		}
+		return values
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var value any
+		if SmallYAML(data, 1<<20, 10_000) != nil || yaml.Unmarshal(data, &value) != nil {
+			return
+		}
+		if values := count(value); values > 0 && SmallYAML(data, 1<<20, values-1) == nil {
+			t.Fatalf("it has %d values", values)
+		}
+	})
+}

@@ -59,6 +59,7 @@ type Manager struct {
 
 	running sync.WaitGroup
 	places  *fair.Places
+	parsing *fair.Places
 	turns   turns
 	// abandoned asks for a look at the Leases.
 	abandoned chan struct{}
@@ -66,7 +67,7 @@ type Manager struct {
 
 // New returns a Manager whose operations stop, to be resumed later, when ctx ends.
 func New(ctx context.Context, o Options) *Manager {
-	return &Manager{o: o, ctx: ctx, places: fair.New(maxOperations), abandoned: make(chan struct{}, 1)}
+	return &Manager{o: o, ctx: ctx, places: fair.New(maxOperations), parsing: fair.New(maxParsing), abandoned: make(chan struct{}, 1)}
 }
 
 // Principal is whose rights are used, and where.

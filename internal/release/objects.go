@@ -36,6 +36,7 @@ type object struct {
 	live.Key
 	version, file string
 	body          *unstructured.Unstructured
+	weight        render.Weight
 	// plain says that the check has just seen no fields to take over.
 	plain bool
 }
@@ -60,17 +61,27 @@ var successors = map[string]string{
 
 // parse reads a manifest, and notes the kinds that it defines and the secrets that it holds.
 func (r *run) parse(name, manifest string) ([]*object, error) {
+	leave, err := r.m.parsing.Take(r.m.ctx, r.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	parsed, err := render.ParseManifest(name, manifest)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%w", err)
 	}
 	objects := make([]*object, len(parsed))
 	for i, p := range parsed {
+		// A stored revision may not be ours, and each of its hooks is a manifest of its own.
+		weight := render.Weigh(p.JSON)
+		if err := r.weight.AddToRelease(weight); err != nil {
+			return nil, fault.Invalid.Errorf("%s: %w", p.File, err)
+		}
 		body, err := apply.Decode(p.JSON)
 		if err != nil {
 			return nil, fault.Invalid.Errorf("%s: %w", p.File, err)
 		}
-		objects[i] = &object{Key: live.KeyOf(body), version: body.GroupVersionKind().Version, file: p.File, body: body}
+		objects[i] = &object{Key: live.KeyOf(body), version: body.GroupVersionKind().Version, file: p.File, body: body, weight: weight}
 		if objects[i].GroupKind() == live.KindCRD {
 			r.defined[definedBy(body)] = text(body, "spec", "scope") != "Cluster"
 		}
@@ -127,12 +138,20 @@ func (r *run) readObjects(ctx context.Context, crds string) (err error) {
 		}
 		manifests = append(manifests, before.Manifest)
 	}
+	return r.readEarlier(manifests)
+}
+
+// readEarlier keeps the first of each object in some manifests, as far as one release's limits go.
+func (r *run) readEarlier(manifests []string) error {
 	seen := map[live.Key]bool{}
+	var held render.Weight
 	for _, manifest := range slices.Compact(manifests) {
 		// What an old revision defines says nothing of what the cluster will serve.
-		reader := &run{record: r.record, defined: map[schema.GroupKind]bool{}}
+		reader := &run{record: r.record, m: r.m, defined: map[schema.GroupKind]bool{}}
 		objects, err := reader.parse("an earlier revision", manifest)
-		if err != nil {
+		if r.m.ctx.Err() != nil {
+			return r.m.ctx.Err()
+		} else if err != nil {
 			r.say("warning: the objects of an earlier revision are not deleted: %v", err)
 		}
 		r.secret = r.secret.Union(reader.secret)
@@ -140,15 +159,21 @@ func (r *run) readObjects(ctx context.Context, crds string) (err error) {
 			if o.Group == "extensions" {
 				o.Group = cmp.Or(successors[o.Kind], o.Group)
 			}
-			if r.place([]*object{o}); !seen[o.Key] {
-				seen[o.Key], r.earlier = true, append(r.earlier, o)
+			if r.place([]*object{o}); seen[o.Key] {
+				continue
 			}
+			if err := held.AddToRelease(o.weight); err != nil {
+				r.say("warning: some objects of the earlier revisions are not deleted: %v", err)
+				return nil
+			}
+			seen[o.Key], r.earlier = true, append(r.earlier, o)
 		}
 	}
 	return nil
 }
 
 func (r *run) readRevision(crds string) (err error) {
+	r.weight = render.Weight{}
 	if r.crds, err = r.parse("crds", crds); err != nil {
 		return err
 	}

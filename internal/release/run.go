@@ -29,6 +29,8 @@ const (
 	maxResumed = 5
 	// parallel is how many requests one operation has under way at once.
 	parallel = 8
+	// maxParsing is how many manifests a replica parses at once, since each can take hundreds of times its size.
+	maxParsing = 4
 )
 
 var (
@@ -54,6 +56,8 @@ type run struct {
 	crds, objects []*object
 	// hooks has the objects of each of the revision's hooks.
 	hooks [][]*object
+	// weight is that of crds, objects and hooks.
+	weight render.Weight
 	// earlier holds the objects of the last deployed revision and of all attempts since.
 	earlier []*object
 	// defined holds the kinds that the chart brings, and whether each is namespaced.

@@ -12,6 +12,7 @@ import (
 
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/pattern"
+	"slipway.dev/slipway/internal/source"
 )
 
 // skipMarker anywhere in a file keeps it from being read as a manifest.
@@ -31,6 +32,10 @@ func (b *build) directory() error {
 	}
 	var walk func(dir string) error
 	walk = func(dir string) error {
+		// Git and archives are held to this as they are read. A folder on the user's disk is not.
+		if strings.Count(path.Join(b.dir, dir), "/") >= source.MaxDepth {
+			return errorAt(b.files.name(path.Join(b.dir, dir)), 0, "folders are nested deeper than the limit of %d", source.MaxDepth)
+		}
 		entries, err := b.files.list(path.Join(b.dir, dir))
 		for _, e := range entries {
 			name := path.Join(dir, e.name)

@@ -69,7 +69,7 @@ func splitStream(data []byte, lax bool) []piece {
 
 // readDocuments parses clean text. As in kubectl it is YAML 1.1, and of two equal keys the last wins.
 func readDocuments(file string, data []byte, lax bool) (documents []document, err error) {
-	err = eachDocument(file, data, lax, math.MaxInt, func(d document) error {
+	err = eachDocument(file, data, lax, false, func(d document) error {
 		documents = append(documents, d)
 		return nil
 	})
@@ -79,14 +79,17 @@ func readDocuments(file string, data []byte, lax bool) (documents []document, er
 	return documents, nil
 }
 
-// eachDocument is readDocuments that holds one piece at a time, of at most limit bytes.
-func eachDocument(file string, data []byte, lax bool, limit int, visit func(document) error) error {
+// eachDocument is readDocuments that holds one piece at a time. With small, each must be one that the server can afford.
+func eachDocument(file string, data []byte, lax, small bool, visit func(document) error) error {
 	if bytes.HasPrefix(data, []byte("version https://git-lfs")) {
 		return errorAt(file, 1, "the file is kept in Git LFS, which is not supported")
 	}
 	for _, p := range splitStream(data, lax) {
-		if len(p.text) > limit {
-			return &fileError{file, p.line, errDocumentSize}
+		if small {
+			// An object is encoded before its size is known, and JSON can take six bytes for one.
+			if err := checkDocument(p.text, maxDocument); err != nil {
+				return located(file, p.line, err)
+			}
 		}
 		documents, err := readPiece(file, p)
 		for _, d := range documents {
@@ -112,11 +115,14 @@ func readPiece(file string, p piece) ([]document, error) {
 }
 
 // CheckDocument refuses YAML that the server cannot afford to decode outside a worker.
-func CheckDocument(text []byte) error {
+func CheckDocument(text []byte) error { return checkDocument(text, maxOutput) }
+
+// checkDocument takes the most bytes that the document may have with its aliases written out.
+func checkDocument(text []byte, expanded int) error {
 	if len(text) > maxDocument {
 		return errDocumentSize
 	}
-	return bound.YAML(text, maxOutput)
+	return bound.SmallYAML(text, expanded, maxDocumentValues)
 }
 
 func readJSON(file string, p piece) ([]document, error) {
@@ -138,6 +144,8 @@ func readJSON(file string, p piece) ([]document, error) {
 			}
 			if strings.HasPrefix(err.Error(), "invalid character '/'") {
 				err = errors.New("JSON does not allow comments")
+			} else if strings.Contains(err.Error(), tooDeep) {
+				err = errNesting
 			}
 			return nil, &fileError{file, line, err}
 		}
@@ -178,7 +186,7 @@ func readYAML(file string, p piece) (any, error) {
 // plain gives YAML and JSON the same types, so that the same object gets the same bytes from either.
 func plain(value any, depth int) (any, error) {
 	if depth > maxNesting {
-		return nil, fmt.Errorf("maps and lists are nested deeper than the limit of %d", maxNesting)
+		return nil, errNesting
 	}
 	var err error
 	switch v := value.(type) {

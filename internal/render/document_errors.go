@@ -12,6 +12,9 @@ import (
 func yamlError(file string, p piece, err error) error {
 	e := located(file, p.line, err)
 	message := e.err.Error()
+	if strings.HasPrefix(message, tooDeep) {
+		return &fileError{file, e.line, errNesting}
+	}
 	// The library counts from 0 for the faults that its parser finds, and from 1 for those of its scanner.
 	if yamlLine.MatchString(err.Error()) && slices.ContainsFunc(parserFaults, func(s string) bool { return strings.HasPrefix(message, s) }) {
 		e.line++
@@ -46,6 +49,9 @@ var (
 	pastedSpace     = regexp.MustCompile(`^ *(?:-|(?:- )?[\w./-]+:)?\x{a0}`)
 	errNoBreakSpace = errors.New("a no-break space (U+00A0), as in text copied from a web page, stands where YAML needs a plain space")
 )
+
+// tooDeep is how the JSON and YAML libraries give up, at a depth far past our own limit.
+const tooDeep = "exceeded max depth"
 
 var parserFaults = []string{
 	"did not find expected key", "did not find expected '-' indicator", "did not find expected node content",

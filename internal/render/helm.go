@@ -91,7 +91,10 @@ func (b *build) addRendered(into *collector, file string, data, template []byte)
 	text, err := b.prepare(file, data)
 	var documents []document
 	if err == nil {
-		documents, err = readDocuments(file, text, true)
+		err = eachDocument(file, text, true, into.release, func(d document) error {
+			documents = append(documents, d)
+			return nil
+		})
 	}
 	if at, ok := errors.AsType[*fileError](err); ok && at.line > 0 && template != nil && !bytes.Equal(data, template) {
 		return errorAt(file, 0, "line %d of its output: %w", at.line, at.err)

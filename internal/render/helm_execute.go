@@ -3,6 +3,7 @@ package render
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"text/template"
@@ -65,9 +66,20 @@ func (x execution) run() (map[string]string, error) {
 	if err != nil {
 		paths := regexp.MustCompile(`(^|[\s("])` + regexp.QuoteMeta(c.Name()) + `/(templates|charts)/`)
 		folder := strings.ReplaceAll(strings.TrimSuffix(x.rename(c.Name()+"/x"), "x"), "$", "$$")
-		return nil, errors.New(paths.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "${1}"+folder+"${2}/"))
+		return nil, errors.New(paths.ReplaceAllString(templateFault(err), "${1}"+folder+"${2}/"))
 	}
 	return rendered, nil
+}
+
+var endlessInclude = regexp.MustCompile(`^(?:template: )?(\S+?):? .*rendering template has a nested reference name: (.*?): unable to execute template`)
+
+// templateFault returns Helm's error on one line. For a template that includes itself, Helm's has a part for each of the calls.
+func templateFault(err error) string {
+	message := strings.Join(strings.Fields(err.Error()), " ")
+	if m := endlessInclude.FindStringSubmatch(message); m != nil {
+		return fmt.Sprintf("%s: the template %q includes itself deeper than Helm's limit of 1000", m[1], m[2])
+	}
+	return message
 }
 
 type helm2Time struct {

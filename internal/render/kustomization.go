@@ -20,6 +20,9 @@ import (
 // run git and helm: remote bases and charts become paths in the file system.
 func (k *kustomizeFS) kustomization(m mount, file string, text []byte) ([]byte, error) {
 	name, dir := m.name(file), path.Dir(file)
+	if err := checkAliases(name, text); err != nil {
+		return nil, err
+	}
 	var spec types.Kustomization
 	if err := spec.Unmarshal(text); err != nil {
 		if err := checkMap(name, text); err != nil {
@@ -42,6 +45,11 @@ func (k *kustomizeFS) kustomization(m mount, file string, text []byte) ([]byte, 
 			if err := k.edit(&spec, k.Source.Kustomize); err != nil {
 				return nil, &fileError{file: name, err: err}
 			}
+		}
+	}
+	for _, inline := range inlineYAML(&spec) {
+		if fault, ok := errors.AsType[*fileError](checkAliases(name, []byte(inline))); ok {
+			return nil, errorAt(name, 0, "in a patch or plugin that is written in place: %w", fault.err)
 		}
 	}
 	if len(spec.OpenAPI) > 0 {
@@ -70,6 +78,18 @@ func (k *kustomizeFS) kustomization(m mount, file string, text []byte) ([]byte, 
 		return text, nil
 	}
 	return json.Marshal(spec)
+}
+
+// inlineYAML returns the strings of a kustomization that Kustomize may parse as YAML in their turn.
+func inlineYAML(spec *types.Kustomization) []string {
+	texts := slices.Concat(spec.Generators, spec.Transformers, spec.Validators)
+	for _, patch := range slices.Concat(spec.Patches, spec.PatchesJson6902) { //nolint:staticcheck // Kustomize still reads it.
+		texts = append(texts, patch.Patch)
+	}
+	for _, patch := range spec.PatchesStrategicMerge { //nolint:staticcheck // Kustomize still reads it.
+		texts = append(texts, string(patch))
+	}
+	return texts
 }
 
 var badField = regexp.MustCompile(`unknown field "([^"]+)"|struct field \S*?(\w+) of type`)
@@ -116,7 +136,7 @@ func (k *kustomizeFS) localize(m mount, dir, entry string) (string, error) {
 		if slices.Contains(manifestExtensions, path.Ext(base.dir)) || slices.Contains(manifestExtensions, path.Ext(base.URL)) {
 			return entry, err
 		}
-		if objects, _ := Parse(entry, data); len(objects) > 0 {
+		if objects, _ := parse(entry, data, false); len(objects) > 0 {
 			return entry, nil
 		}
 	}

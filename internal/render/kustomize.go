@@ -8,9 +8,11 @@ import (
 	"regexp"
 	"strings"
 
+	"go.yaml.in/yaml/v2"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"slipway.dev/slipway/internal/bound"
 	"slipway.dev/slipway/internal/source"
 )
 
@@ -51,6 +53,29 @@ func (b *build) kustomize() error {
 	return nil
 }
 
+// checkAliases refuses what a plain manifest's aliases may not do, before Kustomize writes
+// them out with no limit. All other faults are left to Kustomize, as the file may not be YAML.
+func checkAliases(file string, data []byte) error {
+	if !bound.MayAlias(data) {
+		return nil
+	}
+	for _, p := range splitStream(decodeText(data), true) {
+		if !bound.MayAlias(p.text) {
+			continue
+		}
+		err := bound.YAML(p.text, maxOutput)
+		if err == nil {
+			err = yaml.Unmarshal(p.text, new(any))
+		}
+		if err != nil && aliasFault.MatchString(err.Error()) {
+			return located(file, p.line, err)
+		}
+	}
+	return nil
+}
+
+var aliasFault = regexp.MustCompile(`excessive aliasing|value contains itself`)
+
 var accumulation = regexp.MustCompile(`accumulating (resources|components): |accumulation err='accumulating resources from '[^']*': [^:]*: is a folder': |recursed accumulation of path '[^']*': `)
 
 // explain looks for the file and line that Kustomize's own message leaves out.
@@ -63,7 +88,7 @@ func (k *kustomizeFS) explain(err error) error {
 	message := k.relabel(strings.Join(strings.Fields(err.Error()), " "))
 	if strings.Contains(message, "missing metadata.name") || strings.Contains(message, "missing kind") {
 		for _, file := range k.parsed {
-			if _, err := Parse(file.name, file.text); err != nil && file.resource {
+			if _, err := parse(file.name, file.text, false); err != nil && file.resource {
 				return err
 			}
 		}
@@ -83,6 +108,9 @@ func (k *kustomizeFS) RoundTrip(req *http.Request) (*http.Response, error) {
 	data, err := k.server.download(req.URL.String())
 	if err == nil {
 		data, err = k.decrypt(name, data)
+	}
+	if err == nil {
+		err = checkAliases(name, data)
 	}
 	if err != nil {
 		return nil, k.fail(err)

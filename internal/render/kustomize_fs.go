@@ -121,6 +121,9 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	default:
 		data, err = k.decrypt(m.name(file), data)
 	}
+	if role := k.roles[name]; err == nil && role != roleVerbatim && role != roleEnv {
+		err = checkAliases(m.name(file), data)
+	}
 	if err != nil {
 		return nil, k.fail(err)
 	}

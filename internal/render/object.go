@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,13 +11,16 @@ import (
 )
 
 // Parse reads literal manifests, in YAML or JSON. name stands for the file in errors.
-func Parse(name string, data []byte) ([]Object, error) {
+// It may run outside a worker, so it takes only the documents that the server can afford.
+func Parse(name string, data []byte) ([]Object, error) { return parse(name, data, true) }
+
+func parse(name string, data []byte, small bool) ([]Object, error) {
 	text, err := CleanText(name, data)
 	if err != nil {
 		return nil, err
 	}
 	var c collector
-	if err := eachDocument(name, text, false, math.MaxInt, func(d document) error { return c.add(name, d.line, d.value) }); err != nil {
+	if err := eachDocument(name, text, false, small, func(d document) error { return c.add(name, d.line, d.value) }); err != nil {
 		return nil, err
 	}
 	return c.objects, nil
@@ -27,11 +29,11 @@ func Parse(name string, data []byte) ([]Object, error) {
 // collector checks manifests and gathers them as objects.
 type collector struct {
 	objects []Object
-	size    int
+	weight  Weight
+	// release is set for the objects of a release, whose manifest the server itself parses. They include Helm's tests.
+	release bool
 	// skip, if set, leaves out more of the objects that are Helm hooks.
 	skip func(hooks []string) bool
-	// tests keeps Helm's tests.
-	tests bool
 	// place, if set, knows better where an object is written.
 	place func(kind, name string) (file string, line int)
 }
@@ -73,12 +75,23 @@ func (c *collector) add(file string, line int, value any) error {
 	if err != nil {
 		return &fileError{file, line, err}
 	}
-	c.size += len(data)
-	if err := CheckOutput(len(c.objects)+1, c.size); err != nil {
+	if err := c.count(kind, data); err != nil {
 		return &fileError{file, line, err}
 	}
 	c.objects = append(c.objects, Object{data, file, line})
 	return nil
+}
+
+// count refuses an object that is past a limit, by itself or with those before it.
+func (c *collector) count(kind string, object []byte) error {
+	weight := Weigh(object)
+	switch {
+	case weight.values > maxObjectValues:
+		return fmt.Errorf("the %s has more values than the limit of %d", kind, maxObjectValues)
+	case c.release:
+		return c.weight.AddToRelease(weight)
+	}
+	return c.weight.add(weight, maxSourceValues)
 }
 
 // listItems unpacks an array, a List, or a typed list whose items may leave their kind unsaid.
@@ -169,7 +182,7 @@ func (c *collector) leavesOut(metadata map[string]any) bool {
 	annotations, _ := metadata["annotations"].(map[string]any)
 	list, _ := annotations["helm.sh/hook"].(string)
 	hooks := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
-	if len(hooks) == 0 || c.tests {
+	if len(hooks) == 0 || c.release {
 		return false
 	}
 	onlyTests := !slices.ContainsFunc(hooks, func(hook string) bool { return !isTest(hook) })

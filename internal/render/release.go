@@ -18,6 +18,7 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
+	"slipway.dev/slipway/internal/bound"
 	"slipway.dev/slipway/internal/fair"
 	"slipway.dev/slipway/internal/worker"
 )
@@ -107,7 +108,7 @@ func (b *build) release(req ReleaseRequest) (*Release, error) {
 		return nil, err
 	}
 
-	out, parts := &Release{Chart: c, Values: values}, sorter{build: b, checked: collector{tests: true}}
+	out, parts := &Release{Chart: c, Values: values}, sorter{build: b, checked: collector{release: true}}
 	for _, crd := range c.CRDObjects() {
 		if err := parts.addCRDs(crd.Filename, crd.File.Data); err != nil {
 			return nil, err
@@ -126,7 +127,22 @@ func (b *build) release(req ReleaseRequest) (*Release, error) {
 		}
 	}
 	out.Manifest, out.Hooks, out.CRDs, out.Warnings = parts.manifest(), parts.sortedHooks(), parts.crds.String(), b.warnings
-	return out, nil
+	return out, out.checkSize()
+}
+
+// checkSize keeps in the worker what the server could not store, and would first have to decode.
+func (r *Release) checkSize() error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if len(data) > maxOutput {
+		return bound.TooLarge("the release, with its chart and values,", maxOutput)
+	}
+	if bound.JSONValues(data) > maxReleaseValues {
+		return fmt.Errorf("the chart and the values given have more values than the limit of %d", maxReleaseValues)
+	}
+	return nil
 }
 
 // tillerConstraint reads the field that Helm 4's metadata lacks, from a chart that Helm 2's client sent.

@@ -138,12 +138,12 @@ func ManifestParts(name, manifest string) []File {
 
 // ParseManifest reads the objects of a release's manifest or of a hook. name is for those that name no template.
 func ParseManifest(name, manifest string) ([]Object, error) {
-	c := collector{tests: true}
+	c := collector{release: true}
 	for _, part := range ManifestParts(name, manifest) {
 		// A line of the output is not a line of the template.
 		c.place = func(string, string) (string, int) { return part.Name, 0 }
 		add := func(d document) error { return c.add(part.Name, d.line, d.value) }
-		if err := eachDocument(part.Name, decodeText(part.Data), true, maxDocument, add); err != nil {
+		if err := eachDocument(part.Name, decodeText(part.Data), true, true, add); err != nil {
 			return nil, err
 		}
 	}

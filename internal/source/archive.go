@@ -112,8 +112,8 @@ func memberName(name string, dropTop bool) (string, error) {
 		return "", ErrOutside
 	case len(name) > maxPath:
 		return "", fmt.Errorf("the name is longer than the limit of %d bytes", maxPath)
-	case strings.Count(name, "/") >= maxDepth:
-		return "", fmt.Errorf("folders are nested deeper than the limit of %d", maxDepth)
+	case strings.Count(name, "/") >= MaxDepth:
+		return "", fmt.Errorf("folders are nested deeper than the limit of %d", MaxDepth)
 	case dropTop:
 		_, name, _ = strings.Cut(name, "/")
 	}

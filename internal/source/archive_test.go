@@ -53,7 +53,7 @@ func TestBadArchives(t *testing.T) {
 		`"/etc/x": leads`:       {{Name: "/etc/x"}},
 		`"hard": leads outside`: {{Name: "hard", Typeflag: tar.TypeLink, Linkname: "../x"}},
 		"not a folder":          {{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "/tmp"}, {Name: "link/x"}},
-		"nested deeper":         {{Name: strings.Repeat("a/", maxDepth+1) + "x"}},
+		"nested deeper":         {{Name: strings.Repeat("a/", MaxDepth+1) + "x"}},
 		"limit of 256 MiB":      {{Name: "a", Size: 1 << 20}, {Name: "b", Size: maxArchiveSize}},
 	} {
 		var archive bytes.Buffer

@@ -245,6 +245,6 @@ func TestRepositoryLimits(t *testing.T) {
 	repo.Git("branch", "wide", repo.Git("commit-tree", "-m", "wide", tree))
 	f.fails(Ref{URL: url, Revision: "wide"}, "more files than the limit")
 
-	deep := repo.Commit(files{strings.Repeat("d/", maxDepth+1) + "f": ""})
+	deep := repo.Commit(files{strings.Repeat("d/", MaxDepth+1) + "f": ""})
 	f.fails(Ref{URL: url, Revision: deep}, "nested deeper than the limit")
 }

@@ -20,8 +20,8 @@ func (s *Snapshot) enter(link place) (place, error) {
 		return place{}, fmt.Errorf("submodule %s: %w", link.path, err)
 	case s.opener == nil:
 		return place{}, fmt.Errorf("%s is a submodule", link.path)
-	case strings.Count(link.path, "/") >= maxDepth:
-		return place{}, fmt.Errorf("submodules are nested deeper than the limit of %d folders", maxDepth)
+	case strings.Count(link.path, "/") >= MaxDepth:
+		return place{}, fmt.Errorf("submodules are nested deeper than the limit of %d folders", MaxDepth)
 	}
 	sub, err := s.opener(url, link.id.String())
 	if err != nil {

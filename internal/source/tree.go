@@ -115,8 +115,8 @@ func (o *objects) check(tree hash, level int32, get func(hash) error) (extent, e
 		return get(id)
 	}
 	total, known := o.checked[tree]
-	if level+total.depth > maxDepth {
-		return total, fmt.Errorf("folders are nested deeper than the limit of %d", maxDepth)
+	if level+total.depth > MaxDepth {
+		return total, fmt.Errorf("folders are nested deeper than the limit of %d", MaxDepth)
 	}
 	if known {
 		return total, nil
