@@ -2,7 +2,6 @@ package compose
 
 import (
 	"path"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -41,9 +40,6 @@ secrets: {key: {file: conf/a}}
 	f.Add("include: [base.yaml]\nx-a: &a {build: ., depends_on: [base], networks: [n]}\nservices: {a: {<<: *a}}\nnetworks: {n: {}}", "COMPOSE_PROFILES=a,b")
 	f.Add("services: {a: {image: a, env_file: ../../etc/passwd}}", "")
 	f.Fuzz(func(t *testing.T, file, variables string) {
-		if wideRange.MatchString(file) {
-			t.Skip("thousands of ports take a worker's time, which is bounded")
-		}
 		content := folder{"compose.yaml": file, ".env": variables, "base.yaml": "services: {base: {image: 'web:${TAG:-1}'}}", "conf/a": "a"}
 		in := content.input(variables)
 		in.Files = inside{content, t}
@@ -62,8 +58,6 @@ secrets: {key: {file: conf/a}}
 		}
 	})
 }
-
-var wideRange = regexp.MustCompile(`\d-\d{5}`)
 
 func FuzzVariables(f *testing.F) {
 	f.Add("A=1\n  # a comment\nB= '$2' \nC\n=D")

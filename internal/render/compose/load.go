@@ -41,6 +41,8 @@ type loading struct {
 	warnings []string
 	warned   map[string]bool
 	loads    int
+	// rangePorts counts the ports in the ranges read so far.
+	rangePorts int
 	// hidden are the values of the variables in encrypted files.
 	hidden []string
 	// asked is the name that the variables or the files give the stack.
@@ -130,6 +132,7 @@ func (l *loading) configure(u unit) func(*loader.Options) {
 		o.SkipInclude, o.SkipResolveEnvironment, o.SkipResolveLabels, o.SkipNormalization = true, true, true, true
 		o.SkipValidation, o.SkipDefaultValues = u.partial, u.partial
 		o.Interpolate.Substitute, o.Interpolate.LookupValue = l.substitute, interpolation.LookupValue(u.vars)
+		l.countPorts(o.Interpolate)
 	}
 }
 
@@ -152,6 +155,8 @@ func (l *loading) loadUnit(u unit) (model, error) {
 	if err != nil {
 		if key, unknown := strings.CutSuffix(err.Error(), " false schema"); unknown {
 			err = fmt.Errorf("%s is not a key that Compose knows", key)
+		} else if where, cause, ok := strings.Cut(err.Error(), ".ports.[]: "+castFailure); ok {
+			err = fmt.Errorf("%s.ports: %s", strings.TrimPrefix(where, "error while interpolating "), cause)
 		}
 		if text := err.Error(); !strings.Contains(text, top) {
 			err = fmt.Errorf("%s: %w", strings.Join(u.files, ", "), err)

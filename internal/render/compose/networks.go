@@ -56,6 +56,9 @@ func (s *service) join(network types.NetworkConfig, aliases []string) error {
 }
 
 func (s *service) ports() error {
+	if len(s.in.Ports) > maxPorts {
+		return errPorts
+	}
 	for _, in := range s.in.Ports {
 		first, _, isRange := strings.Cut(cmp.Or(in.Published, "0"), "-")
 		published, err := strconv.ParseUint(first, 10, 16)

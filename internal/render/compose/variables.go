@@ -41,7 +41,43 @@ func (v variables) then(more map[string]string) variables {
 
 // ParseVariables reads text in the form of a .env file.
 func ParseVariables(text string) (map[string]string, error) {
-	return dotenv.UnmarshalWithLookup(text, func(string) (string, bool) { return "", false })
+	return parseDotEnv(text, func(string) (string, bool) { return "", false })
+}
+
+func parseDotEnv(text string, vars variables) (map[string]string, error) {
+	if err := checkReferences(text); err != nil {
+		return nil, err
+	}
+	return dotenv.UnmarshalWithLookup(text, dotenv.LookupFn(vars))
+}
+
+// compose-go reads the rest of a line again for each ${…} that has a default, whether the next is within it or after it.
+const (
+	maxReferenceDepth = 32
+	maxReferences     = 500 // on one line
+)
+
+// checkReferences refuses a text whose variables would take quadratic time to fill in.
+func checkReferences(text string) error {
+	for line := range strings.Lines(text) {
+		depth, references := 0, 0
+		for i := 0; i < len(line); i++ {
+			switch rest := line[i:]; {
+			case strings.HasPrefix(rest, "$$"):
+				i++
+			case strings.HasPrefix(rest, "${"):
+				depth, references = depth+1, references+1
+			case rest[0] == '}':
+				depth = max(depth-1, 0)
+			}
+			if depth > maxReferenceDepth {
+				return fmt.Errorf("variables are nested deeper than the limit of %d", maxReferenceDepth)
+			} else if references > maxReferences {
+				return fmt.Errorf("a line has more variables than the limit of %d", maxReferences)
+			}
+		}
+	}
+	return nil
 }
 
 // withEnvFiles adds the files named beneath outer, or else the .env of dir if there is one.
@@ -72,7 +108,7 @@ func (l *loading) readEnvFiles(files []types.EnvFile, vars variables) (map[strin
 		var found map[string]string
 		switch file.Format {
 		case "", dotenv.DotEnv:
-			found, err = dotenv.UnmarshalBytesWithLookup(text, dotenv.LookupFn(vars.then(all)))
+			found, err = parseDotEnv(string(text), vars.then(all))
 		case "raw":
 			found = rawVariables(string(text), vars)
 		default:
@@ -109,6 +145,9 @@ func rawVariables(text string, vars variables) map[string]string {
 
 // substitute fills in variables, and warns of each that has neither a value nor a default.
 func (l *loading) substitute(text string, lookup template.Mapping) (string, error) {
+	if err := checkReferences(text); err != nil {
+		return "", err
+	}
 	return template.SubstituteWithOptions(text, lookup, template.WithoutLogging,
 		template.WithReplacementFunction(func(found string, lookup template.Mapping, config *template.Config) (string, error) {
 			value, set, err := template.DefaultReplacementAppliedFunc(found, lookup, config)
