@@ -190,3 +190,11 @@ func TestErrorsNeverQuoteSecrets(t *testing.T) {
 	req.Values = [][]byte{[]byte("password: *" + canary)}
 	check(f.refuses(req, "values-from[0]"))
 }
+
+func TestRecipientsPastTheLimitAreNotPassedOverInSilence(t *testing.T) {
+	keys := []string{newAgeKey(t).String()}
+	_, err := unwrapDataKey(keys, make([]sops.Stanza, 257), "")
+	wantError(t, err, "for 257 age recipients", "the first 256, which is the limit")
+	_, err = unwrapDataKey(keys, make([]sops.Stanza, 256), "")
+	wantError(t, err, "no age key fits")
+}

@@ -1,6 +1,7 @@
 package sops
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
@@ -22,6 +23,10 @@ func DataKey(stanzas []Stanza, identities []age.Identity) (key []byte, tried []s
 			return key, nil, err
 		}
 		tried = append(tried, stanza.Recipient)
+	}
+	if len(stanzas) > maxStanzas {
+		return nil, tried, fmt.Errorf("the file is encrypted with SOPS for %d age recipients, and no key fits the first %d, which is the limit: "+
+			"encrypt it for fewer, or list yours earlier", len(stanzas), maxStanzas)
 	}
 	return nil, tried, nil
 }
