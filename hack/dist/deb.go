@@ -31,7 +31,7 @@ Description: from bare Linux machines to applications that follow Git
 
 // deb keeps the programs together in one folder, since slipway finds the engine beside its own file.
 func (r *release) deb(p platform) error {
-	manual, err := readTree(".", 0o644, "README.md", "docs", "examples")
+	manual, err := readManual()
 	if err != nil {
 		return err
 	}

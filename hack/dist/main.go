@@ -131,7 +131,7 @@ func (r *release) create(name string, fill func(io.Writer) error) error {
 
 // archive holds one folder, from which the programs run as they are.
 func (r *release) archive(p platform) error {
-	manual, err := readTree(".", 0o644, "README.md", "docs", "examples")
+	manual, err := readManual()
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,11 @@ func readTree(folder string, mode fs.FileMode, names ...string) (t tree, err err
 	return t, err
 }
 
+// readManual lists the manual, with all that it links to.
+func readManual() (tree, error) {
+	return readTree(".", 0o644, "README.md", "CONTRIBUTING.md", "SECURITY.md", "api", "docs", "examples")
+}
+
 func (t tree) under(folder string) tree {
 	t = slices.Clone(t)
 	for i := range t {
