@@ -47,6 +47,9 @@ func (s *Scope) Remove(ctx context.Context, app string, self live.Key, policy me
 		}
 		return err
 	})
+	if count == 1 {
+		return fmt.Sprintf("waiting for deletion of %s", objects[0].Key), err
+	}
 	return fmt.Sprintf("waiting for deletion of %s (%d objects remain)", objects[0].Key, count), err
 }
 

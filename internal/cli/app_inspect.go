@@ -14,10 +14,25 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"slipway.dev/slipway/internal/api/argo"
+	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
 	"slipway.dev/slipway/internal/client"
 	"slipway.dev/slipway/internal/render"
 )
+
+// withApp is withServer for a command whose first argument is an application. The server
+// refuses one that is missing or hidden without a reason, so this asks again to give one.
+func withApp(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
+	return withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		err := run(cmd, c, args)
+		if fault.KindOf(err) == fault.Denied {
+			if _, hidden := c.App(cmd.Context(), args[0], ""); fault.KindOf(hidden) == fault.Denied {
+				return hidden
+			}
+		}
+		return err
+	})
+}
 
 func appHistoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -52,7 +67,7 @@ func appTreeCommand() *cobra.Command {
 		Example: "  slipway app tree shop",
 	}
 	output := outputFlag(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = withApp(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		tree, err := client.Get[v1alpha1.ApplicationTree](cmd.Context(), c, client.AppPath(args[0], "/resource-tree"), nil)
 		if err != nil {
 			return err
@@ -107,7 +122,7 @@ func appManifestsCommand() *cobra.Command {
 	}
 	revision := cmd.Flags().String("revision", "", "render this branch, tag or commit instead of the application's")
 	output := outputFlag(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = withApp(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		rendered, err := client.Get[argo.ManifestResponse](cmd.Context(), c, client.AppPath(args[0], "/manifests"), url.Values{"revision": {*revision}})
 		if err != nil {
 			return err
@@ -142,7 +157,7 @@ func appEventsCommand() *cobra.Command {
 		Example: "  slipway app events shop\n  slipway app events shop deployment/web",
 	}
 	output := outputFlag(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = withApp(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		var query url.Values
 		if len(args) == 2 {
 			ref, err := findObject(cmd, c, args[0], args[1])
@@ -173,7 +188,7 @@ func appActionCommand() *cobra.Command {
 	}
 	parameters := cmd.Flags().StringArray("param", nil, "a parameter of the action, as NAME=VALUE (repeatable)")
 	output := outputFlag(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = withApp(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		ref, err := findObject(cmd, c, args[0], args[1])
 		if err != nil {
 			return err
@@ -222,7 +237,7 @@ func appLogsCommand() *cobra.Command {
 	tail := flags.Int("tail", 0, "only this many last lines of each pod")
 	since := flags.Duration("since", 0, "only lines newer than this, such as 10m")
 	output := outputFlag(cmd)
-	cmd.RunE = withServer(func(cmd *cobra.Command, c *client.Client, args []string) error {
+	cmd.RunE = withApp(func(cmd *cobra.Command, c *client.Client, args []string) error {
 		query := url.Values{
 			"follow": {strconv.FormatBool(*follows)}, "previous": {strconv.FormatBool(*previous)}, "container": {*container}, "filter": {*filter},
 			"tailLines": {strconv.Itoa(*tail)}, "sinceSeconds": {strconv.Itoa(int(since.Seconds()))},

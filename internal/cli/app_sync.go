@@ -17,6 +17,7 @@ import (
 	"slipway.dev/slipway/internal/api/argo"
 	"slipway.dev/slipway/internal/api/fault"
 	"slipway.dev/slipway/internal/api/v1alpha1"
+	"slipway.dev/slipway/internal/appset"
 	"slipway.dev/slipway/internal/client"
 )
 
@@ -245,6 +246,9 @@ func appDeleteCommand() *cobra.Command {
 		app, err := c.App(ctx, args[0], "")
 		if err != nil {
 			return err
+		}
+		if set := appset.Of(app); set != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: the ApplicationSet %s owns %s, and makes it again for as long as it generates it; change or delete the set\n", set, app.Name)
 		}
 		if _, err = client.Do[argo.Empty](ctx, c, http.MethodDelete, client.AppPath(app.Name, ""), url.Values{"cascade": {strconv.FormatBool(*cascade)}}, nil); err != nil {
 			return err

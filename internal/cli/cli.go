@@ -56,6 +56,8 @@ func Root() *cobra.Command {
 		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: checkTimeout,
 	}
 	root.PersistentFlags().String("data-dir", "", "this machine's state folder (or SLIPWAY_DATA_DIR)")
 
@@ -64,7 +66,7 @@ func Root() *cobra.Command {
 	root.AddCommand(renderCommand(), serverCommand(), installCommand(), uninstallCommand(), migrateCommand())
 
 	root.AddCommand(clientCommands()...)
-	root.AddCommand(fleetCommand(), buildCommand())
+	root.AddCommand(fleetCommand(), buildCommand(), versionCommand())
 	return root
 }
 

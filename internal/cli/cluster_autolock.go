@@ -37,7 +37,7 @@ waits for 'slipway cluster unlock'. If all are locked and the key is lost, only 
 		}
 		return o.changeLocks(ctx, func(s *clusterapi.ClusterSettings) error {
 			if !on || cmd.Flags().Changed("unlock-by-tpm") {
-				s.Spec.Encryption.UnsealByTPM = *tpm
+				s.Spec.Encryption.UnlockByTPM = *tpm
 			}
 			if on && !s.Spec.Encryption.Autolock {
 				return o.NewUnlockKey(ctx, s)

@@ -18,8 +18,8 @@ import (
 type clusterReport struct {
 	Name              string                     `json:"name"`
 	ClusterID         string                     `json:"clusterID"`
-	RootExpires       time.Time                  `json:"rootExpires"`
-	KubeconfigExpires time.Time                  `json:"kubeconfigExpires,omitzero"`
+	RootExpires       time.Time                  `json:"rootExpiresAt"`
+	KubeconfigExpires time.Time                  `json:"kubeconfigExpiresAt,omitzero"`
 	ExternalCA        []string                   `json:"externalCA,omitempty"`
 	Autolock          bool                       `json:"autolock"`
 	Rotation          *clusterapi.RotationStatus `json:"rotation,omitempty"`

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"net"
+	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -29,13 +32,13 @@ installation, run this again with all of its flags.`,
 	flags.StringVar(&o.Image, "image", "", "the server's `IMAGE`")
 	flags.StringArrayVar(&o.PullSecrets, "image-pull-secret", nil, "`NAME` of a Secret in the namespace with which to pull it (repeatable)")
 	flags.StringVarP(&o.Namespace, "namespace", "n", o.Namespace, "where the server, its Applications and its keys live")
-	flags.Uint16Var(&o.Replicas, "replicas", o.Replicas, "`NUMBER` of pods; all serve, and one reconciles")
+	flags.IntVar(&o.Replicas, "replicas", o.Replicas, "`NUMBER` of pods; all serve, and one reconciles")
 	flags.StringVar(&o.ServiceType, "service-type", o.ServiceType, "`TYPE` of the Service: ClusterIP, NodePort or LoadBalancer")
-	flags.Uint16Var(&o.Port, "service-port", o.Port, "`PORT` of the Service")
+	flags.IntVar(&o.Port, "service-port", o.Port, "`PORT` of the Service")
 	flags.StringArrayVar(&o.TLSNames, "tls-san", nil, "a further `NAME` or address for the certificate (repeatable)")
 	dryRun := flags.Bool("dry-run", false, "print the objects, and change nothing")
 	_ = cmd.MarkFlagRequired("image")
-	cluster, limit := kubeconfigFlags(cmd), timeoutFlag(cmd)
+	cluster, limit := kubeconfigFlags(cmd), ownTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := o.Validate(); err != nil {
 			return usageError{err}
@@ -55,10 +58,18 @@ installation, run this again with all of its flags.`,
 		defer cancel()
 		out := cmd.ErrOrStderr()
 		fmt.Fprintf(out, "Installing in namespace %s of %s.\n", o.Namespace, config.Host)
-		if err := incluster.Install(ctx, config, o, out); err != nil {
+		address, err := incluster.Install(ctx, config, o, out)
+		if err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "The server is ready.\n"+firstSignIn, o.Namespace, incluster.Name, o.Port)
+		fmt.Fprintln(out, "The server is ready.")
+		if address != "" {
+			fmt.Fprintf(out, "Its load balancer is at %s.\n", inert(net.JoinHostPort(address, strconv.Itoa(o.Port))))
+			if !slices.Contains(o.TLSNames, address) {
+				fmt.Fprintf(out, "To sign in by that address, install again with --tls-san %s added.\n", inert(address))
+			}
+		}
+		fmt.Fprintf(out, firstSignIn, o.Namespace, incluster.Name, o.Port)
 		return nil
 	}
 	return cmd
@@ -72,7 +83,7 @@ Applications, settings and keys stay too, so a later install carries on with the
 		Example: "  slipway uninstall",
 	}
 	namespace := cmd.Flags().StringP("namespace", "n", incluster.Defaults().Namespace, "where the server is installed")
-	cluster, limit := kubeconfigFlags(cmd), timeoutFlag(cmd)
+	cluster, limit := kubeconfigFlags(cmd), ownTimeoutFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := incluster.CheckNamespace(*namespace); err != nil {
 			return usageError{err}
@@ -88,7 +99,7 @@ Applications, settings and keys stay too, so a later install carries on with the
 		case err != nil:
 			return err
 		case installed:
-			fmt.Fprintf(out, "The server is removed. Its workloads run on, and its Applications and keys stay in namespace %s.\n", *namespace)
+			fmt.Fprintf(out, "The server is removed from %s. Its workloads run on, and its Applications and keys stay in namespace %s.\n", config.Host, *namespace)
 		default:
 			fmt.Fprintf(out, "No server is installed in namespace %s of %s.\n", *namespace, config.Host)
 		}

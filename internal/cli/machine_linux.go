@@ -18,6 +18,7 @@ import (
 	"slipway.dev/slipway/internal/api/nodepb"
 	"slipway.dev/slipway/internal/cluster"
 	"slipway.dev/slipway/internal/cluster/attest"
+	"slipway.dev/slipway/internal/cluster/controlplane"
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/remote"
 )
@@ -122,6 +123,10 @@ kept, and an empty value clears it.`,
 		o, err := options()
 		if err != nil {
 			return err
+		}
+		// No error, since the components of an init may be all of its programs.
+		if err := o.Engine.Require(controlplane.Programs...); err != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s. Without that, this machine can run only a cluster whose components supply every program.\n", err)
 		}
 		view := newStartView(cmd, false)
 		defer view.clear()

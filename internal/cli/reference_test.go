@@ -50,6 +50,9 @@ func reference() string {
 		if cmd.Long != "" {
 			fmt.Fprintf(&page, "\n%s\n", strings.NewReplacer("<", `\<`, "*", `\*`).Replace(cmd.Long))
 		}
+		if len(cmd.Aliases) > 0 {
+			fmt.Fprintf(&page, "\nAlso called: `%s`\n", strings.Join(cmd.Aliases, "`, `"))
+		}
 		if !cmd.HasSubCommands() || cmd.Runnable() {
 			fmt.Fprintf(&page, "\nUsage: `%s`\n", cmd.UseLine())
 			fmt.Fprintf(&page, "\n```sh\n%s\n```\n", strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n")[1:])

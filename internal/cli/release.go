@@ -109,6 +109,9 @@ func (o *releaseOperation) start(cmd *cobra.Command, c *client.Client, name, cha
 	}
 	o.Name, o.Namespace, o.Options.TimeoutSeconds = name, releaseNamespace(cmd), int64(math.Ceil(o.timeout.Seconds()))
 	if chart != "" {
+		if err := o.chart.readPassword(cmd, &o.values); err != nil {
+			return nil, err
+		}
 		if o.Values, o.Settings, err = o.values.read(cmd); err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ It and its missing dependencies are fetched by this command, with your credentia
 // chartFlags say where a CHART argument is found.
 type chartFlags struct {
 	repo, version, username, password string
-	plainHTTP, insecure               bool
+	plainHTTP, insecure, piped        bool
 }
 
 func (f *chartFlags) add(cmd *cobra.Command) {
@@ -40,9 +40,20 @@ func (f *chartFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.repo, "repo", "", "the URL of the chart's repository")
 	flags.StringVar(&f.version, "version", "", "the chart's version, or a range (default: the highest)")
 	flags.StringVar(&f.username, "username", "", "the user for the repository or registry (default: as helm has saved it)")
-	flags.StringVar(&f.password, "password", "", "that user's password")
+	flags.BoolVar(&f.piped, "password-stdin", false, "read that user's password from standard input")
 	flags.BoolVar(&f.plainHTTP, "plain-http", false, "reach the registry without TLS")
 	flags.BoolVar(&f.insecure, "insecure-skip-tls-verify", false, "do not check the certificate of the repository or registry")
+}
+
+// readPassword follows --password-stdin, which must have standard input to itself.
+func (f *chartFlags) readPassword(cmd *cobra.Command, values *valueFlags) (err error) {
+	if !f.piped {
+		return nil
+	} else if values.piped() {
+		return usagef("standard input cannot hold both the password and values: put the values in a file")
+	}
+	f.password, err = readSecret(cmd, "Password", true)
+	return err
 }
 
 // chartRepository is an entry of Helm's repositories.yaml.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,6 +67,11 @@ func (f *valueFlags) read(cmd *cobra.Command) (files []helm.File, settings []hel
 	}
 	add("set-literal", f.literal...)
 	return files, settings, nil
+}
+
+// piped reports whether any value comes from standard input.
+func (f *valueFlags) piped() bool {
+	return slices.Contains(f.files, "-") || strings.Contains(strings.Join(f.fromFile, ",")+",", "=-,")
 }
 
 func readArgument(cmd *cobra.Command, name string) ([]byte, error) {

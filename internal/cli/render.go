@@ -54,6 +54,7 @@ SOPS_AGE_KEY_FILE, and printed in the clear.`,
 	flags.StringVar(&f.root, "root", "", "the folder that stands for the repository (default: the Git working tree around PATH)")
 	flags.BoolVar(&f.generate, "generate", false, "print the Applications of each ApplicationSet in its place")
 	f.stack.add(cmd)
+	flags.Lookup("build").Usage = "read a stack's build contexts too, as deploy would (default: if this machine was started with 'slipway up --build')"
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		result, err := f.render(cmd, args[0])

@@ -18,7 +18,7 @@ import (
 
 func serverCommand() *cobra.Command {
 	var options server.Options
-	var kubeconfig, listen string
+	var kubeconfig, kubeContext, listen string
 	var level slog.Level
 	var builder func(cacheDir string) (*images.Builder, error)
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ and admin's password in the Secrets slipway-tls and slipway-admin of its namespa
 			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 			slog.SetDefault(options.Log)
 			klog.SetSlogLogger(options.Log)
-			if options.Config, err = serverKubeconfig(kubeconfig); err != nil {
+			if options.Config, err = serverKubeconfig(kubeconfig, kubeContext); err != nil {
 				return err
 			}
 			host, _, err := net.SplitHostPort(listen)
@@ -63,6 +63,7 @@ and admin's password in the Secrets slipway-tls and slipway-admin of its namespa
 	builder = builderFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "how to reach the cluster (default: the pod's service account)")
+	flags.StringVar(&kubeContext, "kube-context", "", "`NAME` of a context in that file (default: its current one)")
 	flags.StringVarP(&options.Namespace, "namespace", "n", "slipway", "where Applications, settings and the server's keys live")
 	flags.StringVar(&listen, "listen", "127.0.0.1:8443", "the address of the TLS listener")
 	flags.StringVar(&options.CacheDir, "cache-dir", "", "a folder for fetched sources (default: in the user's cache folder)")
@@ -74,13 +75,16 @@ and admin's password in the Secrets slipway-tls and slipway-admin of its namespa
 }
 
 // serverKubeconfig never falls back to KUBECONFIG: the server installs CRDs, so its cluster must be named on purpose.
-func serverKubeconfig(file string) (*rest.Config, error) {
+func serverKubeconfig(file, context string) (*rest.Config, error) {
 	if file != "" {
-		config, err := clientcmd.BuildConfigFromFlags("", file)
+		rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: file}
+		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
 		if err != nil {
 			return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 		}
 		return config, nil
+	} else if context != "" {
+		return nil, usagef("--kube-context needs --kubeconfig")
 	}
 	config, err := rest.InClusterConfig()
 	if err != nil {

@@ -144,7 +144,7 @@ func serviceLogsCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	follow, timestamps := flags.BoolP("follow", "f", false, "go on with new lines and new tasks"), flags.BoolP("timestamps", "t", false, "show each line's time")
-	tail, since := flags.IntP("tail", "n", -1, "only this many of each task's last lines"), flags.Duration("since", 0, "only lines newer than this, such as 10m")
+	tail, since := flags.Int("tail", -1, "only this many of each task's last lines"), flags.Duration("since", 0, "only lines newer than this, such as 10m")
 	raw := flags.Bool("raw", false, "leave out the task before each line")
 	cmd.RunE = withSwarm(func(cmd *cobra.Command, s client.Swarm, args []string) error {
 		service, err := client.SwarmGet[swarm.Service](cmd.Context(), s, "services", args[0])

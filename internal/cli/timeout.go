@@ -14,6 +14,21 @@ func timeoutFlag(cmd *cobra.Command) func() (context.Context, context.CancelFunc
 	return func() (context.Context, context.CancelFunc) { return within(cmd.Context(), *timeout) }
 }
 
+// ownTimeoutFlag is timeoutFlag for a command that does the work itself, so that no server carries on.
+func ownTimeoutFlag(cmd *cobra.Command) func() (context.Context, context.CancelFunc) {
+	limit := timeoutFlag(cmd)
+	cmd.Flags().Lookup("timeout").Usage = "how long to wait, or 0 for no limit; running the command again carries on"
+	return limit
+}
+
+// checkTimeout refuses a negative --timeout, which would otherwise mean no limit.
+func checkTimeout(cmd *cobra.Command, _ []string) error {
+	if timeout, err := cmd.Flags().GetDuration("timeout"); err == nil && timeout < 0 {
+		return usagef("--timeout cannot be negative")
+	}
+	return nil
+}
+
 // within applies the value of a --timeout, where 0 is no limit.
 func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	if timeout <= 0 {

@@ -30,7 +30,7 @@ func (f *follower) keepLocked(ctx context.Context, view *membership.View) {
 		ctx, cancel := context.WithTimeout(ctx, renewTimeout)
 		defer cancel()
 		spec := view.Settings()
-		if wish := (lockWish{spec.Encryption.Autolock, spec.Encryption.UnsealByTPM, spec.Encryption.UnlockKeyGeneration}); done == nil || *done != wish {
+		if wish := (lockWish{spec.Encryption.Autolock, spec.Encryption.UnlockByTPM, spec.Encryption.UnlockKeyGeneration}); done == nil || *done != wish {
 			err := f.lock(ctx, wish, sealedPCRs(spec.Attestation))
 			encrypted, sealed := f.vault.Encrypted()
 			if status = nil; wish.on || encrypted {

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"slipway.dev/slipway/internal/app/bundle"
@@ -27,14 +29,20 @@ const Name = "slipway-server"
 //go:embed objects.yaml
 var objectsTemplate string
 
+// namespaceTemplate is no part of the bundle, which would delete it with the rest.
+const namespaceTemplate = `apiVersion: v1
+kind: Namespace
+metadata: {name: {{json .Namespace}}}
+---{{"\n"}}`
+
 // Options describe an installation.
 type Options struct {
 	Namespace   string
 	Image       string
 	PullSecrets []string
-	Replicas    uint16
+	Replicas    int
 	ServiceType string
-	Port        uint16
+	Port        int
 	// TLSNames are for the certificate, besides the Service's own names.
 	TLSNames []string
 }
@@ -64,7 +72,9 @@ func (o Options) Validate() error {
 		return fmt.Errorf("%q is not a type of Service: use ClusterIP, NodePort or LoadBalancer", o.ServiceType)
 	case o.Replicas == 0:
 		return errors.New("the server needs at least one replica; 'slipway uninstall' removes it")
-	case o.Port == 0:
+	case o.Replicas < 0 || o.Replicas > math.MaxUint16:
+		return fmt.Errorf("the number of replicas must be between 1 and %d", math.MaxUint16)
+	case o.Port < 1 || o.Port > math.MaxUint16:
 		return errors.New("a port must be between 1 and 65535")
 	}
 	return CheckNamespace(o.Namespace)
@@ -88,11 +98,13 @@ func (o Options) Args() []string {
 	return args
 }
 
-// Objects returns the installation as YAML, without its namespace.
-func (o Options) Objects() ([]byte, error) { return bundle.Expand(objectsTemplate, o) }
+// Objects returns the installation as YAML, after its namespace.
+func (o Options) Objects() ([]byte, error) {
+	return bundle.Expand(namespaceTemplate+objectsTemplate, o)
+}
 
 func (o Options) open(ctx context.Context, cluster *rest.Config, progress io.Writer) (b *bundle.Bundle, installed bool, err error) {
-	text, err := o.Objects()
+	text, err := bundle.Expand(objectsTemplate, o)
 	if err != nil {
 		return nil, false, err
 	}
@@ -105,12 +117,23 @@ func (o Options) open(ctx context.Context, cluster *rest.Config, progress io.Wri
 }
 
 // Install makes or updates the installation, and returns once all replicas serve.
-func Install(ctx context.Context, cluster *rest.Config, o Options, progress io.Writer) error {
+// If the Service is a load balancer, it also waits for its address, and returns that.
+func Install(ctx context.Context, cluster *rest.Config, o Options, progress io.Writer) (address string, err error) {
 	b, _, err := o.open(ctx, cluster, progress)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return b.Apply(ctx)
+	kube, err := kubernetes.NewForConfig(cluster)
+	if err != nil {
+		return "", err
+	}
+	if err := checkLease(ctx, kube, o.Namespace); err != nil {
+		return "", err
+	}
+	if err := b.Apply(ctx); err != nil || o.ServiceType != "LoadBalancer" {
+		return "", err
+	}
+	return awaitAddress(ctx, kube, o.Namespace, progress)
 }
 
 // Uninstall removes the installation in a namespace, or what is left of one, and reports whether it had a Deployment.

@@ -13,7 +13,12 @@ subjects: [{kind: ServiceAccount, name: slipway-server, namespace: {{json .Names
 ---
 apiVersion: v1
 kind: Service
-metadata: {{template "place" .}}
+metadata:
+  name: slipway-server
+  namespace: {{json .Namespace}}
+  labels: {{template "pods"}}
+  # In an earlier wave, a load balancer that has no address yet would hold back the pods.
+  annotations: {argocd.argoproj.io/sync-wave: "1"}
 spec:
   type: {{json .ServiceType}}
   selector: {{template "pods"}}

@@ -3,11 +3,14 @@
 package dist_test
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -99,7 +102,7 @@ func installsInACluster(t *testing.T, m *testcluster.Machine, dist string) {
 		}
 		return nil
 	})
-	sh(testcluster.Manual(t, "install.md", "Uninstall"))
+	has(t, "the uninstall", sh("exec 2>&1\n"+testcluster.Manual(t, "install.md", "Uninstall")), "The server is removed from https://")
 	if left := m.Kubectl(t, "get", "deployment,pod,service,serviceaccount,pdb,clusterrolebinding", "-A", "-l", "app.kubernetes.io/name=slipway", "-o", "name"); left != "" {
 		t.Errorf("uninstall left %s", left)
 	}
@@ -115,6 +118,16 @@ func installsInACluster(t *testing.T, m *testcluster.Machine, dist string) {
 	answers(t, "Following again")
 	m.Slipway(t, "uninstall")
 
+	balanced := append(install, "--replicas", "1", "--service-type", "LoadBalancer")
+	has(t, "a load balancer that never comes", m.Run(t, append(balanced, "--timeout", "10s")...).String(), "exit status 1")
+	m.Kubectl(t, "rollout", "status", "-n", "slipway", "deployment/slipway-server")
+	m.Apply(t, `{apiVersion: v1, kind: Event, metadata: {name: quota, namespace: slipway}, type: Warning, reason: SyncLoadBalancerFailed, message: out of addresses,
+  involvedObject: {kind: Service, namespace: slipway, name: slipway-server}}`)
+	has(t, "the wait for it", m.Run(t, append(balanced, "--timeout", "10s")...).String(), "exit status 1", "has no address", "ClusterIP or NodePort", "out of addresses")
+	m.Kubectl(t, "patch", "service", "slipway-server", "-n", "slipway", "--subresource", "status", "-p", `{"status":{"loadBalancer":{"ingress":[{"hostname":"lb.example.com"}]}}}`)
+	has(t, "one that has come", m.Run(t, balanced...).String(), "exit status 0", "lb.example.com:443", "--tls-san lb.example.com")
+	m.Slipway(t, "uninstall")
+
 	m.Kubectl(t, "create", "deployment", "slipway-server", "-n", "slipway", "--image", "slipway.local/web:1", "--replicas", "0")
 	for _, args := range [][]string{install, {"uninstall"}} {
 		has(t, args[0]+" beside somebody else's Deployment", m.Run(t, args...).String(), "exit status 1", "was not made by 'slipway install'")
@@ -126,8 +139,81 @@ func TestInstallChecksItsFlags(t *testing.T) {
 	for flag, cause := range map[string]string{
 		"--image=Not An Image": "not the name of an image", "--namespace=a\nkind: Secret": "cannot name a namespace", "--replicas=0": "at least one replica",
 		"--service-type=Ingress": "not a type of Service", "--tls-san=a b": "cannot go in a certificate", "--image-pull-secret=}]": "cannot name a Secret",
+		"--replicas=-1": "between 1 and 65535", "--service-port=70000": "between 1 and 65535", "--timeout=-1s": "cannot be negative",
 	} {
 		has(t, flag, m.Run(t, "install", "--dry-run", "--image=slipway:1", flag).String(), "exit status 2", cause)
 	}
 	has(t, "the objects", m.Slipway(t, "install", "--dry-run", "--image=slipway:1", "-n", "123", "--tls-san", "a.example.com"), `namespace: "123"`, "--tls-san=a.example.com")
+}
+
+const generated = `{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: notes, namespace: slipway}, spec: {
+  generators: [{list: {elements: [{name: note}]}}],
+  template: {metadata: {name: "{{name}}"}, spec: {project: default, syncPolicy: {automated: {}},
+    source: {repoURL: %q, path: .}, destination: {server: "https://kubernetes.default.svc", namespace: default}}}}}`
+
+const stuck = `{apiVersion: argoproj.io/v1alpha1, kind: Application,
+  metadata: {name: stuck, namespace: slipway, finalizers: [resources-finalizer.argocd.argoproj.io]},
+  spec: {project: default, source: {repoURL: %q, path: .}, destination: {server: "https://kubernetes.default.svc", namespace: other}}}`
+
+func TestBesideAnotherServer(t *testing.T) {
+	plane := testcluster.New(t)
+	m, root := away(t, testcluster.NewMachine(t).Bin), t.TempDir()
+	m.Env = append(m.Env, "KUBECONFIG="+plane.Kubeconfig)
+	sh := func(commands string) string { t.Helper(); return testcluster.Shell(t, m.Env, root, commands) }
+	await := func(command string) {
+		t.Helper()
+		testcluster.Eventually(t, command, func() error {
+			if result := testcluster.TryShell(t, m.Env, root, command); result.Code != 0 {
+				return errors.New(result.String())
+			}
+			return nil
+		})
+	}
+	has(t, "the printed objects, in a fresh cluster", sh("slipway install --dry-run --image slipway:1 -n fresh | kubectl apply -f -"), "namespace/fresh created", "deployment.apps/slipway-server created")
+
+	has(t, "an unknown context", m.Run(t, "server", "--kubeconfig", plane.Kubeconfig, "--kube-context", "none").String(), "exit status 1", `"none"`)
+	has(t, "a context of no file", m.Run(t, "server", "--kube-context", "none").String(), "exit status 2", "needs --kubeconfig")
+	kubeContext := strings.TrimSpace(sh("kubectl config current-context"))
+	server := m.Command("server", "--kubeconfig", plane.Kubeconfig, "--kube-context", kubeContext, "--cache-dir", t.TempDir())
+	server.Stderr = t.Output()
+	sourcetest.Must(t, server.Start())
+	stop := sync.OnceFunc(func() { _, _ = server.Process.Signal(os.Interrupt), server.Wait() })
+	t.Cleanup(stop)
+	sh(testcluster.Manual(t, "install.md", "Sign in", forward, awaitServer))
+
+	sourcetest.NewRepo(t, root, "notes").Commit(sourcetest.Files{"note.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}}"})
+	url := sourcetest.Daemon(t, root).URL + "/notes"
+	sourcetest.Files{"set.yaml": "---\n" + fmt.Sprintf(generated, url), "stuck.yaml": "---\n" + fmt.Sprintf(stuck, url)}.Write(t, root)
+	sh("kubectl apply -f set.yaml")
+	await("kubectl get configmap note")
+
+	has(t, "an install", m.Run(t, "install", "--image", "slipway:1").String(), "exit status 1", "already has a server")
+	if made := sh("kubectl -n slipway get deployments,services -o name"); strings.TrimSpace(made) != "" {
+		t.Errorf("the refused install made %s", made)
+	}
+	for _, command := range []string{"logs", "tree", "events", "manifests"} {
+		has(t, command, m.Run(t, "app", command, "missing").String(), "exit status 1", "does not exist, or you may not see it")
+	}
+	has(t, "deleting what a set owns", m.Run(t, "app", "delete", "note", "--cascade=false").String(), "exit status 0", "the ApplicationSet notes owns note")
+	await("slipway app wait note")
+
+	workload := sh("kubectl get configmap note -o jsonpath={.metadata.uid}")
+	removal := testcluster.Manual(t, "install.md", "Remove everything")
+	before, after, _ := strings.Cut(removal, "slipway uninstall\n")
+	sh(before)
+	if left := sh("kubectl -n slipway get applications,applicationsets -o name"); strings.TrimSpace(left) != "" {
+		t.Errorf("the removal left %s", left)
+	}
+	stop()
+	sh("kubectl apply -f stuck.yaml\nkubectl delete -f stuck.yaml --wait=false\nkubectl get -f stuck.yaml\n" + testcluster.Manual(t, "install.md", "A namespace that stays Terminating", "NAME", "stuck"))
+	sh("slipway uninstall\n" + after)
+	if now := sh("kubectl get configmap note -o jsonpath={.metadata.uid}"); now != workload {
+		t.Errorf("the workload was %s, and is %s", workload, now)
+	}
+}
+
+func TestVersion(t *testing.T) {
+	m := testcluster.NewMachine(t)
+	has(t, "the version", m.Slipway(t, "version"), "slipway version "+version.Version)
+	has(t, "as JSON", m.Slipway(t, "version", "-o", "json"), `"version": "`+version.Version+`"`)
 }

@@ -3,10 +3,13 @@
 package dist_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"slipway.dev/slipway/internal/source/sourcetest"
@@ -43,6 +46,8 @@ func TestPackages(t *testing.T) {
 		has(t, "the licences", licences, "\nGo go1.", "Apache License")
 	})
 
+	t.Run("the manual's links", func(t *testing.T) { linksResolve(t, unpacked) })
+
 	t.Run("the archive", func(t *testing.T) { followsGit(t, away(t, filepath.Join(bin, "slipway"))) })
 
 	t.Run("the Debian package", func(t *testing.T) {
@@ -50,6 +55,7 @@ func TestPackages(t *testing.T) {
 		has(t, "the control file", testcluster.Shell(t, env, dist, "dpkg-deb --field "+deb), "Package: slipway", "Version: "+version.Version, "runc")
 		// make test-vm gives it to dpkg and systemd themselves.
 		testcluster.Shell(t, env, dist, "dpkg-deb --extract "+deb+" "+root)
+		linksResolve(t, filepath.Join(root, "usr/share/doc/slipway"))
 		m := away(t, filepath.Join(root, "usr/bin/slipway"))
 		for _, unit := range []string{"slipway.service", "slipway-node.service"} {
 			text := strings.ReplaceAll(read(t, filepath.Join(root, "usr/lib/systemd/system", unit)), `"/usr/bin/slipway"`, m.Bin)
@@ -64,6 +70,23 @@ func TestPackages(t *testing.T) {
 	t.Run("the image", func(t *testing.T) { installsInACluster(t, away(t, filepath.Join(bin, "slipway")), dist) })
 }
 
+// fileLink matches a link of Markdown that has no scheme.
+var fileLink = regexp.MustCompile(`\]\(([\w./-]+)[#)]`)
+
+func linksResolve(t *testing.T, folder string) {
+	pages, _ := filepath.Glob(filepath.Join(folder, "docs/*.md"))
+	for _, name := range []string{"README.md", "CONTRIBUTING.md", "SECURITY.md"} {
+		pages = append(pages, filepath.Join(folder, name))
+	}
+	for _, page := range pages {
+		for _, link := range fileLink.FindAllStringSubmatch(read(t, page), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s has a dead link: %v", filepath.Base(page), err)
+			}
+		}
+	}
+}
+
 // The one program is all that "go install" gives.
 func TestWithoutTheEngine(t *testing.T) {
 	plane, bin := testcluster.New(t), t.TempDir()
@@ -72,6 +95,20 @@ func TestWithoutTheEngine(t *testing.T) {
 	if result := m.Run(t, "up", "--detach"); result.Code != 1 || !strings.Contains(result.Stderr, "slipway-engine") || !strings.Contains(result.Stderr, "make build") {
 		t.Errorf("up does not say what it lacks: %s", result)
 	}
+	said, err := os.Create(filepath.Join(bin, "node.log"))
+	sourcetest.Must(t, err)
+	node := away(t, m.Bin).Command("node", "run")
+	node.Stderr = said
+	sourcetest.Must(t, errors.Join(node.Start(), said.Close()))
+	stopNode := sync.OnceFunc(func() { _, _ = node.Process.Signal(os.Interrupt), node.Wait() })
+	t.Cleanup(stopNode)
+	testcluster.Eventually(t, "node run to say what it lacks", func() error {
+		if text := read(t, said.Name()); !strings.Contains(text, "warning: the engine in") {
+			return errors.New(text)
+		}
+		return nil
+	})
+	stopNode()
 
 	outside := testcluster.ManualSteps(t, "api.md", "Running the server", "~/.kube/config", plane.Kubeconfig)
 	server := m.Command(append(outside.Args("server"), "--cache-dir", t.TempDir())...)

@@ -95,19 +95,27 @@ func sources(s *site) {
 
 	for name, c := range map[string][2]string{
 		"archive": {archive, "old"},
-		"url":     {repository.URL + "/shop-1.1.0.tgz --username ann --password open", "new"},
-		"repo":    {"shop --repo " + repository.URL + " --version ~1.0 --username ann --password open", "old"},
+		"url":     {repository.URL + "/shop-1.1.0.tgz --username ann --password-stdin", "new"},
+		"repo":    {"shop --repo " + repository.URL + " --version ~1.0 --username ann --password-stdin", "old"},
 		"alias":   {"team/shop", "new"},
 		"oci":     {"oci://" + registry + "/charts/shop --plain-http", "old"},
 		"tag":     {"oci://" + registry + "/charts/shop:1.0.0 --plain-http", "old"},
 	} {
-		s.release(append([]string{"install", name}, strings.Fields(c[0])...)...)
+		install := s.command("slipway", append([]string{"install", name}, strings.Fields(c[0])...)...)
+		install.Stdin = strings.NewReader("open\n")
+		if result := testcluster.Capture(s, install); result.Code != 0 {
+			s.Fatalf("%s: %s", name, result)
+		}
 		s.equal(s.data(name), "[from:"+c[1]+"]")
 	}
 	parent := files{"Chart.yaml": "apiVersion: v2\nname: parent\nversion: 1.0.0\ndependencies: [{name: shop, version: 1.1.0, repository: '@team'}]\n"}.Write(s, s.TempDir())
 	s.release("install", "parent", parent, "--set", "shop.data.to=sub")
 	s.equal(s.data("parent"), "[from:new to:sub]")
 	s.has(s.refused("install", "none", "nowhere/shop"), "not a folder or archive")
+	for _, values := range []string{"--values=-", "--set-file=a=-"} {
+		both := testcluster.Capture(s, s.command("slipway", "install", "none", "team/shop", "--password-stdin", values))
+		s.has(both.String(), "exit status 2", "both the password and values")
+	}
 }
 
 func refusals(s *site) {

@@ -47,8 +47,8 @@ type EncryptionSettings struct {
 
 	// Autolock has each manager keep its keys encrypted with the unlock key.
 	Autolock bool `json:"autolock,omitempty"`
-	// UnsealByTPM lets a locked manager's TPM give it the unlock key, if it has booted as before.
-	UnsealByTPM bool `json:"unsealByTPM,omitempty"`
+	// UnlockByTPM lets a locked manager's TPM give it the unlock key, if it has booted as before.
+	UnlockByTPM bool `json:"unlockByTPM,omitempty"`
 	// UnlockKeyGeneration is raised after the unlock key has been replaced.
 	// +kubebuilder:validation:Minimum=0
 	UnlockKeyGeneration int64 `json:"unlockKeyGeneration,omitempty"`

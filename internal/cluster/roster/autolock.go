@@ -71,7 +71,7 @@ func (r *Roster) AwaitLocks(ctx context.Context, wanted clusterapi.EncryptionSet
 				absent = append(absent, n.Name)
 			case lock != nil && lock.Message != "" && wanted.Autolock && lock.UnlockKeyGeneration == wanted.UnlockKeyGeneration:
 				return "", fault.Precondition.Errorf("%s: %s", n.Name, lock.Message)
-			case (lock != nil) != wanted.Autolock, lock != nil && (lock.UnlockKeyGeneration != wanted.UnlockKeyGeneration || lock.TPM != wanted.UnsealByTPM):
+			case (lock != nil) != wanted.Autolock, lock != nil && (lock.UnlockKeyGeneration != wanted.UnlockKeyGeneration || lock.TPM != wanted.UnlockByTPM):
 				return "waiting for " + n.Name, nil
 			}
 		}

@@ -58,12 +58,12 @@ type Node struct {
 	Key          clusterapi.Fingerprint       `json:"key,omitempty"`
 	Raft         *clusterapi.RaftStatus       `json:"raft,omitempty"`
 	Attestation  clusterapi.AttestationStatus `json:"attestation"`
-	Expires      time.Time                    `json:"certificatesExpire,omitzero"`
+	Expires      time.Time                    `json:"certificatesExpireAt,omitzero"`
 	KeysRevision int64                        `json:"keysRevision,omitempty"`
 	Lock         *clusterapi.LockStatus       `json:"lock,omitempty"`
 	Version      string                       `json:"version,omitempty"` // of kubelet
 	Labels       map[string]string            `json:"labels,omitempty"`
-	Created      time.Time                    `json:"created"`
+	Created      time.Time                    `json:"createdAt"`
 }
 
 // Votes reports whether the machine is a manager that answers, and counts towards the quorum.

@@ -74,7 +74,7 @@ func Pin(certificate []byte) string {
 type Invitation struct {
 	Role     clusterapi.Role `json:"role"`
 	Token    string          `json:"token"`
-	Expires  time.Time       `json:"expires"`
+	Expires  time.Time       `json:"expiresAt"`
 	Managers []string        `json:"managers"` // HOST:PORT of their node APIs
 }
 

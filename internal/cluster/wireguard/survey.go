@@ -33,7 +33,7 @@ type Standing struct {
 	Message        string         `json:"message,omitempty"`
 	Implementation Implementation `json:"implementation,omitempty"`
 	PublicKey      string         `json:"publicKey,omitempty"`
-	KeyCreated     time.Time      `json:"keyCreated,omitzero"`
+	KeyCreated     time.Time      `json:"keyCreatedAt,omitzero"`
 }
 
 // Survey describes each member that other machines can reach. A one-machine cluster has none.

@@ -189,16 +189,16 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  unlockByTPM:
+                    description: UnlockByTPM lets a locked manager's TPM give it the
+                      unlock key, if it has booted as before.
+                    type: boolean
                   unlockKeyGeneration:
                     description: UnlockKeyGeneration is raised after the unlock key
                       has been replaced.
                     format: int64
                     minimum: 0
                     type: integer
-                  unsealByTPM:
-                    description: UnsealByTPM lets a locked manager's TPM give it the
-                      unlock key, if it has booted as before.
-                    type: boolean
                 type: object
               heartbeatPeriod:
                 description: 'HeartbeatPeriod is how often each node reports: 10s
