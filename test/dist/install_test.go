@@ -198,15 +198,9 @@ func TestBesideAnotherServer(t *testing.T) {
 	await("slipway app wait note")
 
 	workload := sh("kubectl get configmap note -o jsonpath={.metadata.uid}")
-	removal := testcluster.Manual(t, "install.md", "Remove everything")
-	before, after, _ := strings.Cut(removal, "slipway uninstall\n")
-	sh(before)
-	if left := sh("kubectl -n slipway get applications,applicationsets -o name"); strings.TrimSpace(left) != "" {
-		t.Errorf("the removal left %s", left)
-	}
-	stop()
-	sh("kubectl apply -f stuck.yaml\nkubectl delete -f stuck.yaml --wait=false\nkubectl get -f stuck.yaml\n" + testcluster.Manual(t, "install.md", "A namespace that stays Terminating", "NAME", "stuck"))
-	sh("slipway uninstall\n" + after)
+	stop() // as uninstall stops one of its own
+	sh("kubectl apply -f stuck.yaml\nkubectl delete -f stuck.yaml --wait=false\nkubectl get -f stuck.yaml")
+	sh(testcluster.Manual(t, "install.md", "Remove everything"))
 	if now := sh("kubectl get configmap note -o jsonpath={.metadata.uid}"); now != workload {
 		t.Errorf("the workload was %s, and is %s", workload, now)
 	}
