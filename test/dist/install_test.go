@@ -119,13 +119,14 @@ func installsInACluster(t *testing.T, m *testcluster.Machine, dist string) {
 	m.Slipway(t, "uninstall")
 
 	balanced := append(install, "--replicas", "1", "--service-type", "LoadBalancer")
-	has(t, "a load balancer that never comes", m.Run(t, append(balanced, "--timeout", "10s")...).String(), "exit status 1")
+	// The Kubernetes API has this port, so the cluster's load balancer gives no address.
+	pending := append(slices.Clone(balanced), "--service-port", "6443", "--timeout", "10s")
+	has(t, "a load balancer that never comes", m.Run(t, pending...).String(), "exit status 1")
 	m.Kubectl(t, "rollout", "status", "-n", "slipway", "deployment/slipway-server")
-	m.Apply(t, `{apiVersion: v1, kind: Event, metadata: {name: quota, namespace: slipway}, type: Warning, reason: SyncLoadBalancerFailed, message: out of addresses,
-  involvedObject: {kind: Service, namespace: slipway, name: slipway-server}}`)
-	has(t, "the wait for it", m.Run(t, append(balanced, "--timeout", "10s")...).String(), "exit status 1", "has no address", "ClusterIP or NodePort", "out of addresses")
-	m.Kubectl(t, "patch", "service", "slipway-server", "-n", "slipway", "--subresource", "status", "-p", `{"status":{"loadBalancer":{"ingress":[{"hostname":"lb.example.com"}]}}}`)
-	has(t, "one that has come", m.Run(t, balanced...).String(), "exit status 0", "lb.example.com:443", "--tls-san lb.example.com")
+	has(t, "the wait for it", m.Run(t, pending...).String(), "exit status 1", "has no address", "ClusterIP or NodePort", "PortUnavailable")
+	given := m.Run(t, balanced...).String()
+	address := m.Kubectl(t, "get", "service", "slipway-server", "-n", "slipway", "-o", "jsonpath={.status.loadBalancer.ingress[0].ip}")
+	has(t, "one that has come", given, "exit status 0", "is at "+address+":443", "--tls-san "+address)
 	m.Slipway(t, "uninstall")
 
 	m.Kubectl(t, "create", "deployment", "slipway-server", "-n", "slipway", "--image", "slipway.local/web:1", "--replicas", "0")
