@@ -76,10 +76,13 @@ func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
 // YAML refuses a document whose aliases make it larger than limit bytes. It leaves all other faults to the decoder.
 func YAML(data []byte, limit int) error { return measureAliases(data, limit, math.MaxInt32/2) }
 
+// ErrValues is wrapped by the error of SmallYAML for a document that holds too much as it is written.
+var ErrValues = errors.New("a document has more values than the limit")
+
 // SmallYAML is YAML that also refuses more than so many values, and does so before any parser has seen them.
 func SmallYAML(data []byte, limit, values int) error {
 	if yamlMarks(data) > values {
-		return fmt.Errorf("a document has more values than the limit of %d, counted by its punctuation", values)
+		return fmt.Errorf("%w of %d, counted by its punctuation", ErrValues, values)
 	}
 	return measureAliases(data, limit, values)
 }

@@ -14,6 +14,8 @@ func TestValuesFromASecretCannotExpandWithoutEnd(t *testing.T) {
 	boundtest.Capped(t, 64, func() {
 		_, err := secretLeaves([]byte(boundtest.AliasBomb()))
 		sourcetest.WantError(t, err, "limit of 64 MiB")
+		_, err = secretLeaves([]byte("a: [" + strings.Repeat("a,", 300_000) + "]"))
+		sourcetest.WantError(t, err, "limit of 250000")
 	})
 }
 

@@ -100,6 +100,8 @@ func secretLeaves(document []byte) ([]string, error) {
 	var parsed map[string]any
 	if err := render.CheckDocument(document); errors.Is(err, bound.ErrAliases) {
 		return nil, fmt.Errorf("has %w", err)
+	} else if errors.Is(err, bound.ErrValues) {
+		return nil, fmt.Errorf("is refused: %w", err)
 	} else if err != nil || yaml.Unmarshal(document, &parsed) != nil {
 		return nil, errors.New("is not a YAML map")
 	}
