@@ -102,7 +102,9 @@ func installsInACluster(t *testing.T, m *testcluster.Machine, dist string) {
 		}
 		return nil
 	})
-	has(t, "the uninstall", sh("exec 2>&1\n"+testcluster.Manual(t, "install.md", "Uninstall")), "The server is removed from https://")
+	if said := sh("exec 2>&1\n" + testcluster.Manual(t, "install.md", "Uninstall")); !strings.Contains(said, "The server is removed from https://") || strings.Contains(said, "(1 objects") {
+		t.Errorf("uninstall says:\n%s", said)
+	}
 	if left := m.Kubectl(t, "get", "deployment,pod,service,serviceaccount,pdb,clusterrolebinding", "-A", "-l", "app.kubernetes.io/name=slipway", "-o", "name"); left != "" {
 		t.Errorf("uninstall left %s", left)
 	}
