@@ -25,7 +25,7 @@ type BackupSettings struct {
 type BackupStatus struct {
 	// Time is that of the last one that succeeded.
 	// +optional
-	Time metav1.Time `json:"time,omitzero"`
+	Time metav1.Time `json:"takenAt,omitzero"`
 	// File is its path on the manager.
 	File string `json:"file,omitempty"`
 	// Error says why the last attempt failed, and is empty if it did not.

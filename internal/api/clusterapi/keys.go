@@ -66,7 +66,7 @@ type KeysStatus struct {
 	Root string `json:"root,omitempty"`
 	// RootExpires is when the first of the authorities ends.
 	// +optional
-	RootExpires metav1.Time `json:"rootExpires,omitzero"`
+	RootExpires metav1.Time `json:"rootExpiresAt,omitzero"`
 	// CAGeneration and SecretsKeyGeneration are the values of the spec for which a rotation was last begun.
 	CAGeneration         int64 `json:"caGeneration,omitempty"`
 	SecretsKeyGeneration int64 `json:"secretsKeyGeneration,omitempty"`
@@ -156,7 +156,7 @@ type CertificatesStatus struct {
 	// KeysRevision is the revision of the cluster's keys with which all its components run.
 	KeysRevision int64 `json:"keysRevision"`
 	// Expires is when the first of them ends.
-	Expires metav1.Time `json:"expires"`
+	Expires metav1.Time `json:"expiresAt"`
 }
 
 // LockStatus tells how a manager keeps its keys at rest.

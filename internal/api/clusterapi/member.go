@@ -102,5 +102,5 @@ type AttestationStatus struct {
 	// EndorsementKey is that of the TPM which first attested. No other can attest for this member.
 	EndorsementKey Fingerprint `json:"endorsementKey,omitempty"`
 	// +optional
-	Time metav1.Time `json:"time,omitzero"`
+	Time metav1.Time `json:"checkedAt,omitzero"`
 }

@@ -36,7 +36,7 @@ const (
 // Summary describes a backup, and holds no secret.
 type Summary struct {
 	Version    int       `json:"version"` // of the format
-	Time       time.Time `json:"time"`
+	Time       time.Time `json:"takenAt"`
 	Cluster    string    `json:"cluster"`
 	ClusterID  string    `json:"clusterID"`
 	Node       string    `json:"node"` // the manager that took it

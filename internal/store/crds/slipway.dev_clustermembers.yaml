@@ -94,6 +94,9 @@ spec:
               attestation:
                 description: AttestationStatus is the result of a machine's last attestation.
                 properties:
+                  checkedAt:
+                    format: date-time
+                    type: string
                   endorsementKey:
                     description: EndorsementKey is that of the TPM which first attested.
                       No other can attest for this member.
@@ -105,9 +108,6 @@ spec:
                     type: string
                   state:
                     description: AttestationState sums up a machine's last attestation.
-                    type: string
-                  time:
-                    format: date-time
                     type: string
                 required:
                 - message
@@ -123,7 +123,7 @@ spec:
                   file:
                     description: File is its path on the manager.
                     type: string
-                  time:
+                  takenAt:
                     description: Time is that of the last one that succeeded.
                     format: date-time
                     type: string
@@ -132,7 +132,7 @@ spec:
                 description: CertificatesStatus is what a machine last said of its
                   certificates.
                 properties:
-                  expires:
+                  expiresAt:
                     description: Expires is when the first of them ends.
                     format: date-time
                     type: string
@@ -142,7 +142,7 @@ spec:
                     format: int64
                     type: integer
                 required:
-                - expires
+                - expiresAt
                 - keysRevision
                 type: object
               lock:

@@ -391,7 +391,7 @@ spec:
                     description: Root is the certificate, in PEM, under which the
                       Kubernetes API is served.
                     type: string
-                  rootExpires:
+                  rootExpiresAt:
                     description: RootExpires is when the first of the authorities
                       ends.
                     format: date-time
