@@ -92,7 +92,17 @@ func (c *controller) reconcile(ctx context.Context, name string) (err error) {
 			return err
 		}
 	}
-	failures := c.carryOut(ctx, slices.Concat(plan.Writes, plan.Deletions))
+	changes := slices.Concat(plan.Writes, plan.Deletions)
+	if len(changes) > 0 {
+		// The set may have been deleted meanwhile, with its Applications left. One that it took back now would be collected, with its objects.
+		current, err := c.Store.Sets.Client.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && (current.UID != set.UID || current.DeletionTimestamp != nil) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	failures := c.carryOut(ctx, changes)
 	for _, failure := range failures {
 		if !apierrors.IsConflict(failure) && !apierrors.IsAlreadyExists(failure) {
 			result.problems = append(result.problems, failure.Error())

@@ -39,6 +39,15 @@ var patience = wait.Backoff{Steps: 20, Duration: 5 * time.Millisecond, Factor: 1
 
 // edit applies change to the newest form of an Application, as often as it takes to win the write.
 func (c *Commands) edit(ctx context.Context, app *v1alpha1.Application, change func(*v1alpha1.Application) error) (*v1alpha1.Application, error) {
+	written, err := c.editThen(ctx, app, change, func(*v1alpha1.Application) error { return nil })
+	if err == nil && (written.DeletionTimestamp == nil || len(written.Finalizers) > 0) {
+		c.Store.Apps.Await(ctx, written)
+	}
+	return written, err
+}
+
+// editThen writes a change, and makes a further request about the outcome. If either meets a conflict, both are made again.
+func (c *Commands) editThen(ctx context.Context, app *v1alpha1.Application, change, then func(*v1alpha1.Application) error) (*v1alpha1.Application, error) {
 	apps := c.Store.Apps
 	current := app
 	var written *v1alpha1.Application
@@ -54,20 +63,21 @@ func (c *Commands) edit(ctx context.Context, app *v1alpha1.Application, change f
 		}
 		before := current
 		current, written = nil, before.DeepCopy()
-		if refusal = change(written); refusal != nil || equality.Semantic.DeepEqual(before, written) {
+		if refusal = change(written); refusal != nil {
 			return nil
 		}
-		written, err = apps.Client.Update(ctx, written, metav1.UpdateOptions{})
-		return err
+		if !equality.Semantic.DeepEqual(before, written) {
+			if written, err = apps.Client.Update(ctx, written, metav1.UpdateOptions{}); err != nil {
+				return err
+			}
+		}
+		return then(written)
 	})
 	if refusal != nil {
 		return nil, refusal
 	}
 	if err != nil {
 		return nil, err
-	}
-	if written.DeletionTimestamp == nil || len(written.Finalizers) > 0 {
-		apps.Await(ctx, written)
 	}
 	written.ManagedFields = nil
 	return written, nil

@@ -180,7 +180,7 @@ func (c *Commands) Delete(ctx context.Context, app *v1alpha1.Application, cascad
 		return fault.Invalid.Errorf("cannot set propagation policy when cascading is disabled")
 	}
 	cascades := func(name string) bool { return strings.HasPrefix(name, v1alpha1.FinalizerResources) }
-	app, err := c.edit(ctx, app, func(app *v1alpha1.Application) error {
+	app, err := c.editThen(ctx, app, func(app *v1alpha1.Application) error {
 		if cascade && (app.DeletionTimestamp != nil || policy == "" && slices.ContainsFunc(app.Finalizers, cascades)) {
 			return nil
 		}
@@ -190,12 +190,18 @@ func (c *Commands) Delete(ctx context.Context, app *v1alpha1.Application, cascad
 			app.Finalizers = slices.DeleteFunc(app.Finalizers, func(name string) bool { return slices.Contains(hookFinalizers, name) })
 		}
 		return nil
+	}, func(app *v1alpha1.Application) error {
+		exactly := metav1.Preconditions{UID: &app.UID}
+		if !cascade {
+			// A set or a parent puts the finalizer back at once, and the objects would go after all.
+			exactly.ResourceVersion = &app.ResourceVersion
+		}
+		if err := c.Store.Apps.Client.Delete(ctx, app.Name, metav1.DeleteOptions{Preconditions: &exactly}); !apierrors.IsNotFound(err) {
+			return err
+		}
+		return nil
 	})
 	if err != nil {
-		return err
-	}
-	err = c.Store.Apps.Client.Delete(ctx, app.Name, *metav1.NewPreconditionDeleteOptions(string(app.UID)))
-	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	c.Store.Apps.AwaitDeletion(ctx, app)
