@@ -5,12 +5,12 @@ items:
   metadata:
     annotations:
       slipway.dev/auto-rollback: "true"
-    creationTimestamp: "2026-12-29T22:22:23Z"
+    creationTimestamp: "2026-12-31T01:18:41Z"
     generation: 3
     name: plain
     namespace: slipway
     resourceVersion: "323"
-    uid: 341e943a-30f0-4e34-abd3-85442eff63a8
+    uid: f76cfde9-4474-46a2-97e5-e3f8295bfbd4
   spec:
     destination:
       namespace: shop
@@ -19,7 +19,7 @@ items:
     source:
       path: .
       repoURL: upload://plain
-      targetRevision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+      targetRevision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
     syncPolicy:
       automated:
         prune: true
@@ -29,38 +29,38 @@ items:
   status:
     controllerNamespace: slipway
     health:
-      lastTransitionTime: "2026-12-29T22:22:23Z"
+      lastTransitionTime: "2026-12-31T01:18:42Z"
       status: Healthy
     history:
-    - deployStartedAt: "2026-12-29T22:22:23Z"
-      deployedAt: "2026-12-29T22:22:23Z"
+    - deployStartedAt: "2026-12-31T01:18:41Z"
+      deployedAt: "2026-12-31T01:18:42Z"
       id: 0
       initiatedBy:
         automated: true
-      revision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+      revision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
       source:
         path: .
         repoURL: upload://plain
-        targetRevision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+        targetRevision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
     operationState:
-      finishedAt: "2026-12-29T22:22:23Z"
+      finishedAt: "2026-12-31T01:18:42Z"
       message: successfully synced (all tasks run)
       operation:
         info:
         - name: slipway.dev/inputs
-          value: d7d2b88b3745f693c2b9eab59ac65786
+          value: f5038df7506f20e435127a1a97a2a4a0
         - name: slipway.dev/content
-          value: 403dbf165770e55fa3b837ec5f957962
+          value: 7653d7dd5016460e3772290441bbb918
         initiatedBy:
           automated: true
         retry: {}
         sync:
           prune: true
-          revision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+          revision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
           syncOptions:
           - CreateNamespace=true
       phase: Succeeded
-      startedAt: "2026-12-29T22:22:23Z"
+      startedAt: "2026-12-31T01:18:41Z"
       syncResult:
         resources:
         - group: ""
@@ -81,12 +81,12 @@ items:
           status: Synced
           syncPhase: Sync
           version: v1
-        revision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+        revision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
         source:
           path: .
           repoURL: upload://plain
-          targetRevision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
-    reconciledAt: "2026-12-29T22:22:23Z"
+          targetRevision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
+    reconciledAt: "2026-12-31T01:18:42Z"
     resources:
     - kind: ConfigMap
       name: plain
@@ -108,20 +108,20 @@ items:
         source:
           path: .
           repoURL: upload://plain
-          targetRevision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
-      revision: sha256:635efbb0ad25979a9f073c6deee10969a91262c6e7b112672d5cb9b3510aed81
+          targetRevision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
+      revision: sha256:c53bd2e2202ae38bc681f5b7d551643107774a662060e9853241dab91789a7d1
       status: Synced
 - apiVersion: argoproj.io/v1alpha1
   kind: Application
   metadata:
     annotations:
       slipway.dev/auto-rollback: "true"
-    creationTimestamp: "2026-12-29T22:22:23Z"
-    generation: 4
+    creationTimestamp: "2026-12-31T01:18:42Z"
+    generation: 3
     name: rendered
     namespace: slipway
     resourceVersion: "332"
-    uid: 562d6c05-38ac-4db1-bebb-2fd5458078aa
+    uid: 49878c36-a391-4341-a390-217a5e4e2ec5
   spec:
     destination:
       namespace: shop
@@ -144,11 +144,11 @@ items:
   status:
     controllerNamespace: slipway
     health:
-      lastTransitionTime: "2026-12-29T22:22:23Z"
+      lastTransitionTime: "2026-12-31T01:18:42Z"
       status: Healthy
     history:
-    - deployStartedAt: "2026-12-29T22:22:23Z"
-      deployedAt: "2026-12-29T22:22:23Z"
+    - deployStartedAt: "2026-12-31T01:18:42Z"
+      deployedAt: "2026-12-31T01:18:42Z"
       id: 0
       initiatedBy:
         automated: true
@@ -162,14 +162,14 @@ items:
         repoURL: upload://rendered
         targetRevision: sha256:0a38c9c790a6d6df0870f5e0617de757cafd4446c43cd96ef7e330a741860371
     operationState:
-      finishedAt: "2026-12-29T22:22:23Z"
+      finishedAt: "2026-12-31T01:18:42Z"
       message: successfully synced (all tasks run)
       operation:
         info:
         - name: slipway.dev/inputs
           value: f750d9bd4cdfb2aae9f399b65d3a99fd
         - name: slipway.dev/content
-          value: 82ab7b89430986b8d07b175734beed4c
+          value: c04af87130c4bbdb7e98ba8ee91cb69d
         initiatedBy:
           automated: true
         retry: {}
@@ -179,7 +179,7 @@ items:
           syncOptions:
           - CreateNamespace=true
       phase: Succeeded
-      startedAt: "2026-12-29T22:22:23Z"
+      startedAt: "2026-12-31T01:18:42Z"
       syncResult:
         resources:
         - group: ""
@@ -200,7 +200,7 @@ items:
           path: .
           repoURL: upload://rendered
           targetRevision: sha256:0a38c9c790a6d6df0870f5e0617de757cafd4446c43cd96ef7e330a741860371
-    reconciledAt: "2026-12-29T22:22:24Z"
+    reconciledAt: "2026-12-31T01:18:42Z"
     resources:
     - kind: ConfigMap
       name: rendered
@@ -227,7 +227,7 @@ items:
 - apiVersion: argoproj.io/v1alpha1
   kind: Application
   metadata:
-    creationTimestamp: "2026-12-29T22:22:25Z"
+    creationTimestamp: "2026-12-31T01:18:43Z"
     finalizers:
     - resources-finalizer.argocd.argoproj.io
     generation: 2
@@ -239,9 +239,9 @@ items:
       controller: true
       kind: ApplicationSet
       name: regions
-      uid: d83c2ac0-b0fc-427f-a383-29049eaf2898
-    resourceVersion: "349"
-    uid: 61a4c75a-4093-496c-96f7-9aa4607a6442
+      uid: cad68d1d-91a1-43bb-86b5-2426d0a9ff84
+    resourceVersion: "350"
+    uid: c334bdb6-0c92-4d2e-ad0e-40ffcd481053
   spec:
     destination:
       namespace: shop
@@ -252,15 +252,15 @@ items:
       repoURL: file:///srv/git/shop
   status:
     conditions:
-    - lastTransitionTime: "2026-12-29T22:22:25Z"
+    - lastTransitionTime: "2026-12-31T01:18:43Z"
       message: 'file:///srv/git/shop: the path is not beneath a folder that the server
         may read repositories from: see its flag --allow-file-root'
       type: ComparisonError
     controllerNamespace: slipway
     health:
-      lastTransitionTime: "2026-12-29T22:22:25Z"
+      lastTransitionTime: "2026-12-31T01:18:43Z"
       status: Unknown
-    reconciledAt: "2026-12-29T22:22:25Z"
+    reconciledAt: "2026-12-31T01:18:43Z"
     summary: {}
     sync:
       comparedTo:
@@ -276,12 +276,12 @@ items:
   metadata:
     annotations:
       slipway.dev/auto-rollback: "true"
-    creationTimestamp: "2026-12-29T22:22:26Z"
+    creationTimestamp: "2026-12-31T01:18:44Z"
     generation: 7
     name: stack
     namespace: slipway
-    resourceVersion: "399"
-    uid: c5d0fa11-7466-4082-b3c6-9e0c8e9e0232
+    resourceVersion: "398"
+    uid: e5572cb3-6d25-4896-be7b-76dcaa18b048
   operation:
     initiatedBy:
       automated: true
@@ -309,7 +309,7 @@ items:
   status:
     controllerNamespace: slipway
     health:
-      lastTransitionTime: "2026-12-29T22:22:26Z"
+      lastTransitionTime: "2026-12-31T01:18:44Z"
       message: 'StackService shop/stack-web: no node can run pods, since the cluster
         has none'
       status: Progressing
@@ -321,15 +321,15 @@ items:
         - name: slipway.dev/inputs
           value: be08b8a4f2f429bad756dfada109d7e9
         - name: slipway.dev/attempt
-          value: "2026-12-29T22:22:26.148663489Z"
+          value: "2026-12-31T01:18:44.641221615Z"
         - name: slipway.dev/content
-          value: 70dec2916805f7d05758d3988dab4b9a
+          value: 3b4fe8b00a30622322d77e363bdb15b9
         - name: slipway.dev/created
           value: |
             /Secret shop/stack-word
             /ConfigMap shop/stack-page
-            slipway.dev/StackNetwork shop/stack-back
             slipway.dev/StackService shop/stack-web
+            slipway.dev/StackNetwork shop/stack-back
         initiatedBy:
           automated: true
         retry: {}
@@ -339,7 +339,7 @@ items:
           syncOptions:
           - CreateNamespace=true
       phase: Running
-      startedAt: "2026-12-29T22:22:26Z"
+      startedAt: "2026-12-31T01:18:44Z"
       syncResult:
         resources:
         - group: ""
@@ -361,19 +361,19 @@ items:
           syncPhase: Sync
           version: v1
         - group: slipway.dev
-          hookPhase: Succeeded
-          kind: StackNetwork
-          message: stacknetwork.slipway.dev/stack-back created
-          name: stack-back
+          hookPhase: Running
+          kind: StackService
+          message: stackservice.slipway.dev/stack-web created
+          name: stack-web
           namespace: shop
           status: Synced
           syncPhase: Sync
           version: v1alpha1
         - group: slipway.dev
-          hookPhase: Running
-          kind: StackService
-          message: stackservice.slipway.dev/stack-web created
-          name: stack-web
+          hookPhase: Succeeded
+          kind: StackNetwork
+          message: stacknetwork.slipway.dev/stack-back created
+          name: stack-back
           namespace: shop
           status: Synced
           syncPhase: Sync
@@ -383,7 +383,7 @@ items:
           path: .
           repoURL: upload://stack
           targetRevision: sha256:2100eac30075ebf6130b8ffe4bcc8126d16afdaa1789d6e7ca06b88107887f14
-    reconciledAt: "2026-12-29T22:22:28Z"
+    reconciledAt: "2026-12-31T01:18:46Z"
     resources:
     - kind: ConfigMap
       name: stack-page
@@ -430,12 +430,12 @@ items:
     annotations:
       kubectl.kubernetes.io/last-applied-configuration: |
         {"apiVersion":"argoproj.io/v1alpha1","kind":"ApplicationSet","metadata":{"annotations":{},"name":"regions","namespace":"slipway"},"spec":{"generators":[{"list":{"elements":[{"region":"north"}]}}],"template":{"metadata":{"name":"shop-{{region}}"},"spec":{"destination":{"namespace":"shop","server":"https://kubernetes.default.svc"},"project":"default","source":{"path":"{{region}}","repoURL":"file:///srv/git/shop"}}}}}
-    creationTimestamp: "2026-12-29T22:22:25Z"
+    creationTimestamp: "2026-12-31T01:18:43Z"
     generation: 1
     name: regions
     namespace: slipway
-    resourceVersion: "351"
-    uid: d83c2ac0-b0fc-427f-a383-29049eaf2898
+    resourceVersion: "356"
+    uid: cad68d1d-91a1-43bb-86b5-2426d0a9ff84
   spec:
     generators:
     - list:
@@ -454,17 +454,17 @@ items:
           repoURL: file:///srv/git/shop
   status:
     conditions:
-    - lastTransitionTime: "2026-12-29T22:22:25Z"
+    - lastTransitionTime: "2026-12-31T01:18:43Z"
       message: All Applications are as the generators say
       reason: ApplicationSetUpToDate
       status: "False"
       type: ErrorOccurred
-    - lastTransitionTime: "2026-12-29T22:22:25Z"
+    - lastTransitionTime: "2026-12-31T01:18:43Z"
       message: All Applications are as the generators say
       reason: ApplicationSetUpToDate
       status: "True"
       type: ParametersGenerated
-    - lastTransitionTime: "2026-12-29T22:22:25Z"
+    - lastTransitionTime: "2026-12-31T01:18:43Z"
       message: All Applications are as the generators say
       reason: ApplicationSetUpToDate
       status: "True"
@@ -484,12 +484,12 @@ items:
 - apiVersion: argoproj.io/v1alpha1
   kind: AppProject
   metadata:
-    creationTimestamp: "2026-12-29T22:22:22Z"
+    creationTimestamp: "2026-12-31T01:18:41Z"
     generation: 1
     name: default
     namespace: slipway
     resourceVersion: "303"
-    uid: abfd4538-cafb-4ec4-af26-470985974d99
+    uid: 0eb79e60-b226-43a7-974e-fce09c0f39c0
   spec:
     clusterResourceWhitelist:
     - group: '*'
@@ -503,19 +503,19 @@ items:
 - apiVersion: argoproj.io/v1alpha1
   kind: AppProject
   metadata:
-    creationTimestamp: "2026-12-29T22:22:25Z"
+    creationTimestamp: "2026-12-31T01:18:43Z"
     generation: 3
     name: team
     namespace: slipway
-    resourceVersion: "354"
-    uid: baef5f8a-4ac7-4341-96cf-6af4e065c94a
+    resourceVersion: "353"
+    uid: d5ade4c1-608f-44ed-bfb8-b7ed75448945
   spec:
     destinations:
     - namespace: team-*
       server: https://kubernetes.default.svc
     roles:
     - jwtTokens:
-      - iat: 1798582945
+      - iat: 1798679923
         id: robot
       name: robot
       policies:
@@ -526,19 +526,19 @@ items:
     jwtTokensByRole:
       robot:
         items:
-        - iat: 1798582945
+        - iat: 1798679923
           id: robot
 - apiVersion: slipway.dev/v1alpha1
   kind: StackService
   metadata:
     annotations:
       argocd.argoproj.io/tracking-id: stack:slipway.dev/StackService:shop/stack-web
-    creationTimestamp: "2026-12-29T22:22:26Z"
+    creationTimestamp: "2026-12-31T01:18:44Z"
     generation: 1
     name: stack-web
     namespace: shop
-    resourceVersion: "392"
-    uid: 9915a62f-e28a-4042-abcf-be222fbe8af5
+    resourceVersion: "394"
+    uid: 74b0f9b6-3118-49cb-a92c-53b83b24c591
   spec:
     labels:
       com.docker.stack.image: slipway.local/web:1
@@ -564,7 +564,7 @@ items:
         labels:
           com.docker.stack.namespace: stack
         secrets:
-        - digest: cx733y31
+        - digest: 0javex95
           name: stack_word
           object: stack-word
           target: /run/secrets/word
@@ -602,7 +602,7 @@ items:
           labels:
             com.docker.stack.namespace: stack
           secrets:
-          - digest: cx733y31
+          - digest: 0javex95
             name: stack_word
             object: stack-word
             target: /run/secrets/word
@@ -626,25 +626,25 @@ items:
       target: 8080
     running: 0
     tasks:
-    - changedAt: "2026-12-29T22:22:26.319202Z"
-      createdAt: "2026-12-29T22:22:26.319202Z"
+    - changedAt: "2026-12-31T01:18:44.874024Z"
+      createdAt: "2026-12-31T01:18:44.874024Z"
       desired: running
       error: no suitable node (no nodes available to schedule pods)
-      id: l9iu7k37l4qrd3qhqgj57151b
+      id: otaqx31atticbw1o2qy6vjnty
       slot: 1
       state: pending
-      template: bpzgyg9c2r
-    - changedAt: "2026-12-29T22:22:26.319202Z"
-      createdAt: "2026-12-29T22:22:26.319202Z"
+      template: msskxjh5e9
+    - changedAt: "2026-12-31T01:18:44.874024Z"
+      createdAt: "2026-12-31T01:18:44.874024Z"
       desired: running
       error: no suitable node (no nodes available to schedule pods)
-      id: m8jz5eqxmp3dkl3bjq9n7lws9
+      id: wgv580c8wipxdks10n310shsv
       slot: 2
       state: pending
-      template: bpzgyg9c2r
+      template: msskxjh5e9
     tasksMade: 2
     templates:
-    - name: bpzgyg9c2r
+    - name: msskxjh5e9
       spec:
         container:
           configs:
@@ -658,7 +658,7 @@ items:
           labels:
             com.docker.stack.namespace: stack
           secrets:
-          - digest: cx733y31
+          - digest: 0javex95
             name: stack_word
             object: stack-word
             target: /run/secrets/word
@@ -668,7 +668,7 @@ items:
           network: stack-back
         restart:
           condition: on-failure
-    updatedAt: "2026-12-29T22:22:26.319202Z"
+    updatedAt: "2026-12-31T01:18:44.874024Z"
     warnings:
     - 'ports: the cluster has given Service stack-web-ingress no load balancer'
 - apiVersion: slipway.dev/v1alpha1
@@ -676,12 +676,12 @@ items:
   metadata:
     annotations:
       argocd.argoproj.io/tracking-id: stack:slipway.dev/StackNetwork:shop/stack-back
-    creationTimestamp: "2026-12-29T22:22:26Z"
+    creationTimestamp: "2026-12-31T01:18:44Z"
     generation: 1
     name: stack-back
     namespace: shop
-    resourceVersion: "367"
-    uid: 6a122a1b-9804-4e47-8bbf-597e766515e3
+    resourceVersion: "369"
+    uid: 91f5c611-c756-4bcd-bd7d-929692df6b8b
   spec:
     labels:
       com.docker.stack.namespace: stack
@@ -689,45 +689,45 @@ items:
 - apiVersion: slipway.dev/v1alpha1
   kind: ClusterSettings
   metadata:
-    creationTimestamp: "2026-12-29T22:22:22Z"
+    creationTimestamp: "2026-12-31T01:18:40Z"
     generation: 3
     name: default
-    resourceVersion: "358"
-    uid: 3c1184e5-5229-4d7c-b0fc-15c716b6d208
+    resourceVersion: "359"
+    uid: b3b388fc-4fdc-4a52-af27-da7993125e61
   spec:
     taskHistoryLimit: 3
   status:
-    clusterID: 869d3649febb06e0fff4a16dbc28df454003f819cbf9318a8060ce4aad05ea82
+    clusterID: fe334427aa9cac5dedc12f5a458e80c3452f92ddbb5defc90c0bbe035693b8ba
     keys:
       holders:
-      - key: sha256:7ac3094e2a68a48951535a14cceae4d1d200d3e034cf449f4e8ebfcca46a07df
+      - key: sha256:61f8ddee0534c2c62e5f02f96e3d905f433d62b6d348a05ffd59f28eb501493e
         name: frozen
         revision: 0
       root: |
         -----BEGIN CERTIFICATE-----
-        MIIBqjCCAVCgAwIBAgIUMkoME4ZXNou9Cx3Rrwz3XAU6ZmMwCgYIKoZIzj0EAwIw
-        MzEeMBwGA1UEAxMVa3ViZXJuZXRlcy1zZXJ2aW5nLWNhMREwDwYDVQQFEwhQSVlY
-        QllaVDAeFw0yNjEyMjkyMTIyMTNaFw0zNjEyMjYyMjIyMTNaMDMxHjAcBgNVBAMT
-        FWt1YmVybmV0ZXMtc2VydmluZy1jYTERMA8GA1UEBRMIUElZWEJZWlQwWTATBgcq
-        hkjOPQIBBggqhkjOPQMBBwNCAAR0oNF64M77xEXaMJ7u1cb272ca8ZnQvhUByAHa
-        /xVg/R2hONbv7J2ssuKjZi/etU9tKg8KsNHs7NwpWWqtFoTJo0IwQDAOBgNVHQ8B
-        Af8EBAMCAYYwDwYDVR0TAQH/BAUwAwEB/zAdBgNVHQ4EFgQUtbWrkfTTPrYkYN4p
-        RwPWK5pawd0wCgYIKoZIzj0EAwIDSAAwRQIhAKjwCMbZfrO1eieGMFlz2sW9E582
-        /4ekUccECinoudACAiBltuOoKYuuk7cS1Ezb5vpmmXK+LyPnEOmheAkeFUW0Cg==
+        MIIBqzCCAVCgAwIBAgIUKxniBhMNKWGLMTMGpehxswX0+sowCgYIKoZIzj0EAwIw
+        MzEeMBwGA1UEAxMVa3ViZXJuZXRlcy1zZXJ2aW5nLWNhMREwDwYDVQQFEwhDNDNF
+        RzRDUTAeFw0yNjEyMzEwMDE4MjhaFw0zNjEyMjgwMTE4MjhaMDMxHjAcBgNVBAMT
+        FWt1YmVybmV0ZXMtc2VydmluZy1jYTERMA8GA1UEBRMIQzQzRUc0Q1EwWTATBgcq
+        hkjOPQIBBggqhkjOPQMBBwNCAASe9JEWB3dTl9u1DapcsKWTAQ6ItSPsaTJokSse
+        FbMI7eaXkVskTcMjj0afa3lB1rl78crXape3ioWggLG6xDDbo0IwQDAOBgNVHQ8B
+        Af8EBAMCAYYwDwYDVR0TAQH/BAUwAwEB/zAdBgNVHQ4EFgQUqoFwDkHTywndmg1i
+        51DZZ8BnKCcwCgYIKoZIzj0EAwIDSQAwRgIhAPHhwkTobxdGXkhlyTa4PnwLhyHk
+        ZrTQAx9pogPHwUdbAiEA+yio7MxSZ1/IVpkIOWEgJDrcHkIXqjC8lbvfc/uQ9jQ=
         -----END CERTIFICATE-----
-      rootExpires: "2036-12-26T22:22:13Z"
+      rootExpiresAt: "2036-12-28T01:18:28Z"
     name: slipway
 - apiVersion: slipway.dev/v1alpha1
   kind: ClusterMember
   metadata:
-    creationTimestamp: "2026-12-29T22:22:22Z"
+    creationTimestamp: "2026-12-31T01:18:40Z"
     generation: 3
     name: frozen
     resourceVersion: "301"
-    uid: a8470bab-7eca-4a91-b084-2186abb6a803
+    uid: 4fd01391-961f-4613-9c45-98987cc9226e
   spec:
     apiPort: 6443
-    key: sha256:7ac3094e2a68a48951535a14cceae4d1d200d3e034cf449f4e8ebfcca46a07df
+    key: sha256:61f8ddee0534c2c62e5f02f96e3d905f433d62b6d348a05ffd59f28eb501493e
     role: manager
     subnet: 10.212.0.0/24
   status:
@@ -735,7 +735,7 @@ items:
       message: the cluster has no reference values
       state: unattested
     certificates:
-      expires: "2027-12-29T22:22:13Z"
+      expiresAt: "2027-12-31T01:18:28Z"
       keysRevision: 0
     raft:
       id: a874c87fd42044f
