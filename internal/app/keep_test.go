@@ -29,7 +29,7 @@ func (w *world) before(verb, suffix string, do func() *http.Response) {
 	defer w.mu.Unlock()
 	w.intercept = func(request *http.Request) (reply *http.Response) {
 		if request.Method == verb && strings.HasSuffix(request.URL.Path, suffix) {
-			once.Do(func() { reply = do() })
+			once.Do(func() { reply = do() }) //nolint:bodyclose // The caller does.
 		}
 		return reply
 	}
