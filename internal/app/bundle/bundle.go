@@ -162,14 +162,20 @@ func (b *Bundle) Restart(ctx context.Context) error {
 
 // Trouble says what is wrong with the Deployment, or "" if it is healthy.
 func (b *Bundle) Trouble(ctx context.Context) (string, error) {
+	trouble, _, err := b.trouble(ctx)
+	return trouble, err
+}
+
+// trouble also says whether waiting will not help. Both come from one look at the pods, so that a final trouble names its cause.
+func (b *Bundle) trouble(ctx context.Context) (trouble string, final bool, err error) {
 	found, err := b.Get(ctx, "apps", "Deployment", b.Name)
 	if found == nil {
-		return "the Deployment is missing", err
+		return "the Deployment is missing", false, err
 	} else if result := health.Of(found); !result.Good() {
 		obstacle := b.evidence().Obstacle(ctx, live.KeyOf(found))
-		return fmt.Sprintf("the Deployment is %s: %s", result.Status, cmp.Or(obstacle.Message, result.Message)), nil
+		return fmt.Sprintf("the Deployment is %s: %s", result.Status, cmp.Or(obstacle.Message, result.Message)), obstacle.Final, nil
 	}
-	return "", nil
+	return "", false, nil
 }
 
 func (b *Bundle) evidence() evidence.Reader {
@@ -180,8 +186,8 @@ func (b *Bundle) evidence() evidence.Reader {
 func (b *Bundle) awaitHealth(ctx context.Context) error {
 	_, key := b.locate("apps", "Deployment", b.Name)
 	err := b.await(ctx, func() (string, error) {
-		trouble, err := b.Trouble(ctx)
-		if trouble != "" && b.evidence().Obstacle(ctx, key).Final {
+		trouble, final, err := b.trouble(ctx)
+		if final {
 			return "", errors.New(trouble)
 		}
 		return trouble, err
