@@ -24,8 +24,19 @@ func JSON(data []byte, limit int) error {
 }
 
 // JSONValues counts what the lists and objects of a text hold.
-func JSONValues(data []byte) (values int) {
-	quoted := false
+func JSONValues(data []byte) int {
+	values, _ := measureJSON(data)
+	return values
+}
+
+// JSONDepth returns how deep the lists and objects of a text are nested.
+func JSONDepth(data []byte) int {
+	_, deepest := measureJSON(data)
+	return deepest
+}
+
+func measureJSON(data []byte) (values, deepest int) {
+	depth, quoted := 0, false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case quoted && c == '\\':
@@ -33,11 +44,17 @@ func JSONValues(data []byte) (values int) {
 		case c == '"':
 			quoted = !quoted
 		case quoted:
-		case c == ',' || c == '[' || c == '{':
+		case c == ',':
+			values++
+		case c == '[' || c == '{':
 			values++ // An empty list or object counts as if it held one.
+			depth++
+			deepest = max(deepest, depth)
+		case c == ']' || c == '}':
+			depth--
 		}
 	}
-	return values
+	return values, deepest
 }
 
 // yamlMarks counts the punctuation that can begin an item or an entry, each of which needs one of its own.

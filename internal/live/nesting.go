@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"slipway.dev/slipway/internal/bound"
 )
 
 // maxNesting leaves room for a patch or a status around the deepest object that a source may hold.
@@ -21,21 +23,8 @@ var ErrNesting = fmt.Errorf("the object is nested deeper than the limit of %d", 
 
 // CheckNesting returns ErrNesting for JSON that is past the limit. It does not check the syntax.
 func CheckNesting(data []byte) error {
-	depth, quoted := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case quoted && c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == ']' || c == '}':
-			depth--
-		case c == '[' || c == '{':
-			if depth++; depth > maxNesting {
-				return ErrNesting
-			}
-		}
+	if bound.JSONDepth(data) > maxNesting {
+		return ErrNesting
 	}
 	return nil
 }
