@@ -202,6 +202,10 @@ func (b *Bundle) awaitHealth(ctx context.Context) error {
 func (b *Bundle) await(ctx context.Context, step func() (string, error)) error {
 	for {
 		waiting, err := step()
+		if live.Transient(err) && ctx.Err() == nil {
+			// A conflict, mostly: a controller has written an object's status since the cache saw it.
+			waiting, err = "trying again after: "+err.Error(), nil
+		}
 		if err != nil && ctx.Err() != nil && b.shown != "" {
 			return fmt.Errorf("gave up while %s", b.shown)
 		} else if err != nil || waiting == "" {
