@@ -49,8 +49,9 @@ tools:
 test: tools build
 	go test -count=1 -p 2 -timeout 45m ./...
 
+# Not the scenarios in test/, which are slow to link and nearly all need a cluster.
 test-quick:
-	go test -short ./...
+	go test -short ./internal/...
 
 # The scenarios that need a node, through the built programs, with the long ones that test leaves out.
 test-cluster: tools build

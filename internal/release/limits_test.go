@@ -28,6 +28,7 @@ func listOf(name, item string, items int) string {
 
 // TestAReleaseJustUnderTheLimits has the values that cost the most, which are maps of one entry, and 60 MiB of text.
 func TestAReleaseJustUnderTheLimits(t *testing.T) {
+	boundtest.Slow(t)
 	boundtest.Capped(t, 640, func() {
 		item := strings.Repeat("{a: ", 99) + "a" + strings.Repeat("}", 99)
 		manifest := strings.Repeat(listOf("a", item, 999), 5) + strings.Repeat(listOf("b", strings.Repeat("x", 1<<20), 3), 20)

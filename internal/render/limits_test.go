@@ -157,6 +157,7 @@ func TestRenderLimits(t *testing.T) {
 
 // TestJustUnderTheLimits has the costliest manifests that the server will parse.
 func TestJustUnderTheLimits(t *testing.T) {
+	boundtest.Slow(t)
 	times := func(n int, document string) string { return strings.Repeat("---\n"+document, n) }
 	for name, test := range map[string]struct {
 		mib      uint64

@@ -52,6 +52,14 @@ func Capped(t *testing.T, mib uint64, check func()) {
 	t.Logf("%s", regexp.MustCompile(`memory grew.*`).Find(out))
 }
 
+// Slow leaves a test that calls Capped out of -short. The capped process always has that flag, and goes on.
+func Slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() && os.Getenv(childVariable) == "" {
+		t.Skip("reaching this limit takes too long for -short")
+	}
+}
+
 // mapped is the most memory that the runtime has ever held.
 func mapped() uint64 {
 	var stats runtime.MemStats
@@ -74,8 +82,8 @@ type Refusal struct {
 func Refuses(t *testing.T, refusals map[string]Refusal) {
 	for name, r := range refusals {
 		t.Run(name, func(t *testing.T) {
-			if r.Slow && testing.Short() && os.Getenv(childVariable) == "" {
-				t.Skip("reaching this limit takes too long for -short")
+			if r.Slow {
+				Slow(t)
 			}
 			Capped(t, r.MiB, func() {
 				if err := r.Try(t); err == nil || !strings.Contains(err.Error(), r.Says) {
