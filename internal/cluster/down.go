@@ -85,7 +85,7 @@ func cleanDeleted(ctx context.Context, dir datadir.Dir) error {
 func cleanHost(dir datadir.Dir) error {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanTimeout)
 	defer cancel()
-	return errors.Join(node.Clean(ctx, dir), host.Unmount(dir.Keys()), unmountBuilds(dir))
+	return errors.Join(node.Clean(ctx, dir), host.Unmount(dir.Keys()), unmountBuilds(dir), forgetBuilds(dir))
 }
 
 // clean undoes every change to the host, and empties run/ but for the lock.

@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"slipway.dev/slipway/internal/cluster/datadir"
 	"slipway.dev/slipway/internal/cluster/host"
@@ -88,16 +87,6 @@ func (m *machine) addFleet(server *supervisor.Process) (paths []string, err erro
 		Ready: func(ctx context.Context) error { return nodeIsUp(ctx, own) },
 	})
 	return []string{buildctl}, nil
-}
-
-// unmountBuilds removes what a buildkitd that was killed had mounted.
-func unmountBuilds(dir datadir.Dir) error {
-	mounts, err := host.Mounts(local.Fleet{Dir: dir}.Path("buildkit", "runc-overlayfs"))
-	native, nativeErr := host.Mounts(local.Fleet{Dir: dir}.Path("buildkit", "runc-native"))
-	for _, mount := range slices.Backward(append(mounts, native...)) {
-		err = errors.Join(err, host.Unmount(mount.Path))
-	}
-	return errors.Join(err, nativeErr)
 }
 
 func listening(address string, serve func(context.Context, net.Listener) error) func(context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -50,8 +51,19 @@ func TestOnOneMachine(t *testing.T) {
 		r.write("app/Dockerfile", dockerfile)
 		r.write("app/busybox", busybox())
 		r.start("slipway", "build", "app", "--data-dir", string(m.Dir), "--build-arg", "STEP=eval echo sleeping $((6*7)); sleep 999").prints("sleeping 42")
+		recorded := func() bool {
+			return slices.ContainsFunc(must(filepath.Glob("/run/runc/*/state.json")), func(path string) bool {
+				record, _ := os.ReadFile(path) // Another test's build may have ended.
+				return strings.Contains(string(record), m.Dir.Path())
+			})
+		}
+		if !recorded() {
+			t.Error("runc has no record of the step that runs")
+		}
 		sourcetest.Must(t, syscall.Kill(m.PID("supervisor"), syscall.SIGKILL))
-		m.Down(t)
+		if m.Down(t); recorded() {
+			t.Error("runc's record of the step is left")
+		}
 	})
 }
 
