@@ -79,7 +79,7 @@ func runIsolated() (int, error) {
 	}
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), isolatedVariable+"="+machines.Name(), "TMPDIR="+temp)
+	cmd.Env = append(os.Environ(), isolatedVariable+"="+machines.Name(), "TMPDIR="+temp, "KUBECACHEDIR="+temp+"/kube")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
